@@ -1,0 +1,171 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(CUDA_CPPFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNINGS)
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-cuda=$(CUDA_ROOT)
+
+AM_V_NVCC = $(am__v_NVCC_$(V))
+am__v_NVCC_ = $(am__v_NVCC_$(AM_DEFAULT_VERBOSITY))
+am__v_NVCC_0 = @echo "  NVCC    " $@;
+NVCC_COMPILE = $(AM_V_NVCC)$(MKDIR_P) $(@D) && $(NVCC) -O2 $(NVCCFLAGS)
+
+# libmemspy.so. It links with nothing but the C library, to add nothing to the program's scope.
+
+lib_LTLIBRARIES = libmemspy.la
+libmemspy_la_SOURCES = \
+	preload/activity.c preload/activity.h \
+	preload/activity_records.c preload/activity_records.h \
+	preload/address_filter.c preload/address_filter.h \
+	preload/base.h \
+	preload/call.c preload/call.h \
+	preload/cupti_library.c preload/cupti_library.h \
+	preload/describe.h \
+	preload/describe_array.c \
+	preload/describe_copy.c \
+	preload/describe_launch.c \
+	preload/describe_memory.c \
+	preload/describe_stream.c \
+	preload/dlsym_entry.S \
+	preload/driver.c preload/driver.h \
+	preload/guard.h \
+	preload/hook_rows.c preload/hook_rows.h \
+	preload/hook_table.def \
+	preload/hooks.c preload/hooks.h \
+	preload/kernel_layout.c preload/kernel_layout.h \
+	preload/lane.c preload/lane.h \
+	preload/loader.c preload/loader.h \
+	preload/lookup.c \
+	preload/machine.c preload/machine.h \
+	preload/message.c preload/message.h \
+	preload/modules.c preload/modules.h \
+	preload/session.c preload/session.h \
+	preload/slots.h \
+	preload/stack.c preload/stack.h \
+	preload/trace_codec.h \
+	preload/trace_file.c preload/trace_file.h \
+	preload/trace_format.h
+libmemspy_la_CPPFLAGS = $(AM_CPPFLAGS) -DMEMSPY_CUDA_ROOT='"$(CUDA_ROOT)"'
+libmemspy_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libmemspy_la_LDFLAGS = -module -avoid-version -Wl,-z,defs,-z,nodelete,-Bsymbolic \
+	-Wl,--version-script=$(srcdir)/preload/libmemspy.map
+libmemspy_la_LIBADD = -ldl -lpthread
+EXTRA_libmemspy_la_DEPENDENCIES = preload/libmemspy.map
+
+# The analyzer. All but main() is an archive, which the unit tests link with too.
+
+ANALYZER_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/analyzer -DMEMSPY_LIBDIR='"$(libdir)"' \
+	$(GLIB_CFLAGS:-I%=-isystem %) $(JANSSON_CFLAGS) $(DW_CFLAGS)
+ANALYZER_LIBS = libanalyzer.a $(GLIB_LIBS) $(JANSSON_LIBS) $(DW_LIBS) -lstdc++ -ldl -lm
+
+noinst_LIBRARIES = libanalyzer.a
+libanalyzer_a_SOURCES = \
+	analyzer/advice/advice.c analyzer/advice/advice.h \
+	analyzer/cli/cli.c analyzer/cli/cli.h \
+	analyzer/cli/launch.c analyzer/cli/launch.h \
+	analyzer/cli/record.c \
+	analyzer/cli/replay.c \
+	analyzer/cli/report.c \
+	analyzer/cli/run.c \
+	analyzer/cli/steps.h \
+	analyzer/findings/findings.c analyzer/findings/findings.h \
+	analyzer/findings/pageable_async_copy.c \
+	analyzer/model/addresses.c analyzer/model/addresses.h \
+	analyzer/model/caveats.c analyzer/model/caveats.h \
+	analyzer/model/handles.c analyzer/model/handles.h \
+	analyzer/model/kinds.c \
+	analyzer/model/mode.h \
+	analyzer/model/model.c analyzer/model/model.h \
+	analyzer/model/sites.c analyzer/model/sites.h \
+	analyzer/model/waits.c analyzer/model/waits.h \
+	analyzer/pattern/accesses.c \
+	analyzer/pattern/buffers.c \
+	analyzer/pattern/durations.c \
+	analyzer/pattern/fold.c \
+	analyzer/pattern/hazards.c \
+	analyzer/pattern/lifetimes.c \
+	analyzer/pattern/passes.h \
+	analyzer/pattern/pattern.c analyzer/pattern/pattern.h \
+	analyzer/pattern/signature.c analyzer/pattern/signature.h \
+	analyzer/pattern/spans.c analyzer/pattern/spans.h \
+	analyzer/pattern/steps.c \
+	analyzer/render/json.c analyzer/render/json.h \
+	analyzer/render/render.h \
+	analyzer/render/replay_json.c \
+	analyzer/render/replay_text.c \
+	analyzer/render/report_json.c \
+	analyzer/render/report_text.c \
+	analyzer/render/text.c analyzer/render/text.h \
+	analyzer/replay/cpu.c analyzer/replay/cpu.h \
+	analyzer/replay/estimate.c analyzer/replay/estimate.h \
+	analyzer/replay/gpu.c analyzer/replay/gpu.h \
+	analyzer/replay/guess.h \
+	analyzer/replay/layout.c analyzer/replay/layout.h \
+	analyzer/replay/limits.c analyzer/replay/limits.h \
+	analyzer/replay/modes.c analyzer/replay/modes.h \
+	analyzer/replay/replay.c analyzer/replay/replay.h \
+	analyzer/replay/runner.c analyzer/replay/runner.h \
+	analyzer/replay/stand_in.c analyzer/replay/stand_in.h \
+	analyzer/summary/blocked.c \
+	analyzer/summary/buffers.c \
+	analyzer/summary/calls.c \
+	analyzer/summary/kernels.c \
+	analyzer/summary/overlap.c \
+	analyzer/summary/parts.h \
+	analyzer/summary/summary.c analyzer/summary/summary.h \
+	analyzer/summary/totals.c \
+	analyzer/summary/transfers.c \
+	analyzer/symbols/names.c analyzer/symbols/names.h \
+	analyzer/symbols/symbolizer.c analyzer/symbols/symbolizer.h \
+	analyzer/trace/cursor.h \
+	analyzer/trace/decoder.c analyzer/trace/decoder.h \
+	analyzer/trace/embed.c analyzer/trace/embed.h \
+	analyzer/trace/reader.c analyzer/trace/reader.h \
+	analyzer/trace/ties.c analyzer/trace/ties.h \
+	analyzer/trace/trace.c analyzer/trace/trace.h \
+	analyzer/util/common.h \
+	analyzer/util/index.c analyzer/util/index.h \
+	analyzer/util/units.c analyzer/util/units.h \
+	kernels/embed.S kernels/stand_in.h
+libanalyzer_a_CPPFLAGS = $(ANALYZER_CPPFLAGS)
+
+bin_PROGRAMS = memspy
+memspy_SOURCES = analyzer/main.c
+memspy_CPPFLAGS = $(ANALYZER_CPPFLAGS)
+memspy_LDADD = $(ANALYZER_LIBS)
+
+# Machine code for every GPU generation that the toolkit knows, and PTX for later ones.
+kernels/stand_in.fatbin: kernels/stand_in.cu kernels/stand_in.h
+	$(NVCC_COMPILE) -arch=all-major -fatbin -o $@ $(srcdir)/kernels/stand_in.cu
+kernels/libanalyzer_a-embed.$(OBJEXT): kernels/stand_in.fatbin
+
+# The example of ./bootstrap demo
+
+example: doc/example.cu
+	$(NVCC_COMPILE) -g -L$(CUDA_LIBDIR) -o $@ $(srcdir)/doc/example.cu
+
+dist_doc_DATA = README.md COPYING
+EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu preload/libmemspy.map
+CLEANFILES = kernels/stand_in.fatbin example
+
+# The library is preloaded by name, so the loader's cache must know it; nothing links with it.
+install-exec-hook:
+	rm -f $(DESTDIR)$(libdir)/libmemspy.la
+	if test -z "$(DESTDIR)" && test "$$(id -u)" = 0; then PATH="$$PATH:/sbin" ldconfig || :; fi
+uninstall-hook:
+	rm -f $(DESTDIR)$(libdir)/libmemspy.so
+
+BINDIST = $(PACKAGE)-$(VERSION)-$(host_cpu)
+
+bindist: all
+	rm -rf $(BINDIST)
+	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR=$(abs_builddir)/$(BINDIST) \
+		bindir=/bin libdir=/lib docdir=/share/doc/memspy >/dev/null 2>$(BINDIST).log || \
+		{ cat $(BINDIST).log; exit 1; }
+	rm -f $(BINDIST).log
+	$(srcdir)/m4/bindist.sh $(BINDIST) $(UNWIND_LIBDIR)/libunwind.so.8
+	tar -czf $(BINDIST).tar.gz $(BINDIST)
+	@echo "$(BINDIST)/ and $(BINDIST).tar.gz run from any folder."
+
+clean-local:
+	rm -rf $(BINDIST) $(BINDIST).tar.gz
+
+.PHONY: bindist

@@ -1,0 +1,141 @@
+#include "advice/advice.h"
+
+#define TIE 1.02      /* within this, the earlier and plainer mode is chosen */
+#define CONTENDS 0.90 /* of the chosen mode's time */
+
+static bool is_supported(const struct estimates *estimates, enum mode mode)
+{
+    return !estimates->modes[mode].unavailable && !estimates->current->unavailable &&
+           estimates->modes[mode].high_ns < estimates->current->low_ns;
+}
+
+/* Half for what is likely, half for how bad it can be. */
+static double score(const struct estimate *estimate)
+{
+    return estimate->predicted_ns + estimate->high_ns;
+}
+
+static enum mode choose_mode(const struct estimates *estimates)
+{
+    enum mode best = MODE_NONE;
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++)
+        if (is_supported(estimates, mode) &&
+            (best == MODE_NONE ||
+             score(&estimates->modes[mode]) * TIE < score(&estimates->modes[best])))
+            best = mode;
+    return best;
+}
+
+static enum mode find_contender(const struct estimates *estimates, const struct estimate *chosen)
+{
+    enum mode best = MODE_NONE;
+    double best_ns = chosen->predicted_ns * CONTENDS;
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
+        const struct estimate *estimate = &estimates->modes[mode];
+        if (!estimate->unavailable && estimate->predicted_ns < best_ns) {
+            best = mode;
+            best_ns = estimate->predicted_ns;
+        }
+    }
+    return best;
+}
+
+static const char *change_text(enum mode from, enum mode to)
+{
+    static const char *const texts[MODE_COUNT] = {
+        [MODE_PAGEABLE] = "allocate with malloc",
+        [MODE_PINNED] = "allocate with cudaMallocHost",
+        [MODE_WRITE_COMBINED] = "allocate with cudaHostAlloc(cudaHostAllocWriteCombined)",
+        [MODE_REGISTERED] = "allocate with malloc, then cudaHostRegister",
+        [MODE_MAPPED] = "replace with cudaHostAlloc(cudaHostAllocMapped); drop the copies",
+        [MODE_MANAGED] = "replace with cudaMallocManaged; drop the copies",
+        [MODE_MANAGED_PREFETCH] = "replace with cudaMallocManaged; cudaMemPrefetchAsync for copies",
+        [MODE_SYSTEM] = "replace with malloc; drop the copies"};
+    if (from == MODE_PAGEABLE && to == MODE_REGISTERED)
+        return "add cudaHostRegister(buffer, bytes, 0) after its malloc";
+    if (from == MODE_REGISTERED && to == MODE_PAGEABLE)
+        return "remove the cudaHostRegister";
+    return texts[to];
+}
+
+static int by_size(gconstpointer a, gconstpointer b)
+{
+    const struct change *x = a, *y = b;
+    return COMPARE(y->size_bytes, x->size_bytes);
+}
+
+static void list_changes(struct advice *advice)
+{
+    const struct pattern *pattern = advice->estimates->pattern;
+    g_autoptr(GHashTable) index = index_new();
+    FOR_EACH(struct pattern_buffer, buffer, pattern->buffers) {
+        if (pattern_buffer_mode(buffer, advice->mode) == buffer->mode)
+            continue;
+        const struct buffer *source = model_buffer(pattern->model, buffer->source);
+        struct change fresh = {.site = source->site,
+                               .is_inferred = source->alloc_call == NONE,
+                               .text = change_text(buffer->mode, advice->mode)};
+        struct change *change =
+            index_item(index, (struct key){fresh.site, buffer->mode, 0}, advice->changes, &fresh);
+        change->count++;
+        change->size_bytes += buffer->size_bytes;
+    }
+    g_array_sort(advice->changes, by_size);
+}
+
+static const char *find_caution(const struct pattern *pattern, enum mode mode)
+{
+    if (mode_shares(mode))
+        return "The CPU and kernels then use one buffer in place of two. Synchronize where a "
+               "download blocked, and check that the two never had to hold different data.";
+    FOR_EACH(struct step, step, pattern->steps)
+        if (mode != MODE_PAGEABLE && step_is_copy(step) && !step->is_blocking &&
+            pattern_buffer(pattern, step->host.buffer)->mode == MODE_PAGEABLE)
+            return "cudaMemcpyAsync then returns before the copy is done. Synchronize before the "
+                   "CPU reads or refills the buffer.";
+    return NULL;
+}
+
+static int by_prediction(gconstpointer a, gconstpointer b, gpointer modes)
+{
+    const struct estimate *x = (const struct estimate *)modes + *(const enum mode *)a;
+    const struct estimate *y = (const struct estimate *)modes + *(const enum mode *)b;
+    if (x->unavailable || y->unavailable)
+        return COMPARE(x->unavailable != NULL, y->unavailable != NULL);
+    return COMPARE(x->predicted_ns, y->predicted_ns);
+}
+
+static GArray *rank(const struct estimates *estimates)
+{
+    GArray *ranking = ARRAY_OF(enum mode);
+    for (enum mode mode = 0; mode <= MODE_NONE; mode++)
+        if (mode < MODE_COUNT || estimates->pattern->is_mixed)
+            array_add(ranking, &mode);
+    g_array_sort_with_data(ranking, by_prediction, (gpointer)estimates->modes);
+    return ranking;
+}
+
+struct advice advice_choose(const struct estimates *estimates)
+{
+    enum mode mode = choose_mode(estimates);
+    struct advice advice = {.estimates = estimates,
+                            .mode = mode == MODE_NONE ? estimates->pattern->recorded_mode : mode,
+                            .is_change = mode != MODE_NONE,
+                            .speedup = 1,
+                            .changes = ARRAY_OF(struct change),
+.ranking = rank(estimates)};
+    const struct estimate *chosen = advice.is_change ? &estimates->modes[mode] : estimates->current;
+    advice.contender = find_contender(estimates, chosen);
+    if (advice.is_change) {
+        advice.speedup = estimates->current->predicted_ns / chosen->predicted_ns;
+        advice.caution = find_caution(estimates->pattern, mode);
+        list_changes(&advice);
+    }
+    return advice;
+}
+
+void advice_clear(struct advice *advice)
+{
+    g_array_unref(advice->changes);
+    g_array_unref(advice->ranking);
+}

@@ -1,0 +1,27 @@
+/* Chooses a mode from the estimates, and lists the changes that it takes. */
+#pragma once
+
+#include "replay/estimate.h"
+
+struct change {
+    uint32_t site;
+    uint64_t count, size_bytes; /* of the buffers from that site */
+    bool is_inferred;           /* the site is their first use, since malloc is not recorded */
+    const char *text;
+};
+
+struct advice {
+    const struct estimates *estimates;
+    enum mode mode; /* the recorded one if `is_change` is false */
+    bool is_change;
+    double speedup;
+    GArray *changes;     /* largest first */
+    const char *caution; /* what else the change needs, or NULL */
+    /* A mode that is predicted to be faster still, but whose range does not allow the advice. */
+    enum mode contender;
+    /* Fastest first and unavailable last; MODE_NONE stands for a mixed recording as it is. */
+    GArray *ranking;
+};
+
+struct advice advice_choose(const struct estimates *estimates);
+void advice_clear(struct advice *advice);

@@ -1,0 +1,61 @@
+#include "cli/cli.h"
+
+#include "render/text.h"
+
+#define DEFAULT_ROWS 8
+
+static gboolean wants_json, wants_all;
+
+const GOptionEntry cli_output_options[] = {
+    {"json", 0, 0, G_OPTION_ARG_NONE, &wants_json, "Print JSON", NULL},
+    {"all", 0, 0, G_OPTION_ARG_NONE, &wants_all, "Print every row of each table", NULL},
+    {0}};
+
+bool cli_wants_json(void)
+{
+    return wants_json;
+}
+
+guint cli_max_rows(void)
+{
+    return wants_all ? G_MAXUINT : DEFAULT_ROWS;
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    text_line(stderr, "memspy: %s", text);
+}
+
+void cli_print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(value);
+}
+
+char **cli_parse(const struct command *command, char **words, bool takes_command,
+                 const GOptionEntry *const *tables)
+{
+    g_autofree char *name = g_strconcat("memspy ", command->name, NULL);
+    g_autofree char *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_autoptr(GError) error = NULL;
+    g_set_prgname(name);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, example);
+    g_option_context_set_strict_posix(context, takes_command);
+    for (; *tables; tables++)
+        g_option_context_add_main_entries(context, *tables, NULL);
+    g_auto(GStrv) rest = g_strdupv(words);
+    if (!g_option_context_parse_strv(context, &rest, &error)) {
+        cli_say("%s. See `%s --help`.", error->message, name);
+        return NULL;
+    }
+    /* GLib leaves the "--" in when a later word starts with a dash. */
+    return g_strdupv(rest + (g_strcmp0(rest[1], "--") == 0 ? 2 : 1));
+}

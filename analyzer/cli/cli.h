@@ -1,0 +1,35 @@
+/* What the subcommands share: their table, option parsing, and how they print and fail. */
+#pragma once
+
+#include <jansson.h>
+
+#include "util/common.h"
+
+#define EXIT_BAD_INPUT 2
+
+struct command {
+    const char *name, *arguments, *summary, *example;
+    int (*main)(const struct command *command, char **words);
+};
+
+int command_record(const struct command *command, char **words);
+int command_report(const struct command *command, char **words);
+int command_replay(const struct command *command, char **words);
+int command_run(const struct command *command, char **words);
+
+/* Parses the NULL-ended list of option tables, and returns the other words, or NULL after saying
+ * what is wrong. With `takes_command`, options end at the first word that is not one. */
+char **cli_parse(const struct command *command, char **words, bool takes_command,
+                 const GOptionEntry *const *tables);
+
+/* Both print to stderr. cli_fail returns EXIT_BAD_INPUT. */
+void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+#define cli_fail(...) (cli_say(__VA_ARGS__), EXIT_BAD_INPUT)
+
+/* --json and --all */
+extern const GOptionEntry cli_output_options[];
+bool cli_wants_json(void);
+guint cli_max_rows(void);
+
+/* Prints the value and releases it. */
+void cli_print_json(json_t *value);

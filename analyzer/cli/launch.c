@@ -1,0 +1,114 @@
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIBRARY "libmemspy.so"
+
+static const int relayed_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+static volatile pid_t child;
+
+/* Installed beside bin/, in the build folder, or where configure was told. */
+static char *find_library(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : ".");
+    const char *places[] = {".libs/" LIBRARY, "../lib/" LIBRARY, "../lib64/" LIBRARY,
+                            MEMSPY_LIBDIR "/" LIBRARY};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_canonicalize_filename(places[i], folder);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+static char **add_to_list(char **environment, const char *name, const char *item)
+{
+    const char *list = g_environ_getenv(environment, name);
+    g_autofree char *longer = list && *list ? g_strconcat(list, ":", item, NULL) : g_strdup(item);
+    return g_environ_setenv(environment, name, longer, TRUE);
+}
+
+/* Last in the list, since a sanitizer's library must stay first. */
+static char **make_environment(const struct launch *launch, const char *library)
+{
+    char **environment = g_environ_setenv(g_get_environ(), "MEMSPY_OUTPUT", launch->output, TRUE);
+    if (launch->depth)
+        environment = g_environ_setenv(environment, "MEMSPY_DEPTH", launch->depth, TRUE);
+    if (!strchr(library, ' '))
+        return add_to_list(environment, "LD_PRELOAD", library);
+    g_autofree char *folder = g_path_get_dirname(library); /* LD_PRELOAD splits at spaces */
+    return add_to_list(add_to_list(environment, "LD_LIBRARY_PATH", folder), "LD_PRELOAD", LIBRARY);
+}
+
+/* The terminal signals the whole process group by itself. */
+static void relay(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (child > 0 && info->si_code <= 0)
+        kill(child, signal);
+}
+
+static void start_relaying(struct sigaction *before)
+{
+    struct sigaction action = {.sa_sigaction = relay, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < G_N_ELEMENTS(relayed_signals); i++) {
+        sigaction(relayed_signals[i], NULL, &before[i]);
+        if (before[i].sa_handler != SIG_IGN) /* the command inherits what nohup set */
+            sigaction(relayed_signals[i], &action, NULL);
+    }
+}
+
+static int spawn_and_wait(const struct launch *launch, char **environment, int *status)
+{
+    struct sigaction before[G_N_ELEMENTS(relayed_signals)];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (launch->stdout_to_stderr)
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
+    start_relaying(before);
+    pid_t pid = 0;
+    int failure = posix_spawnp(&pid, launch->command[0], &actions, NULL, launch->command, environment);
+    child = pid;
+    while (!failure && waitpid(pid, status, 0) < 0)
+        failure = errno == EINTR ? 0 : errno;
+    child = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(relayed_signals); i++)
+        sigaction(relayed_signals[i], &before[i], NULL);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+bool launch_and_wait(const struct launch *launch, int *status, GError **error)
+{
+    g_autofree char *library = find_library();
+    if (!library)
+        return FAIL(error, LIBRARY " is neither in ../lib beside memspy nor in " MEMSPY_LIBDIR
+                                   ". Install memspy again.");
+    g_auto(GStrv) environment = make_environment(launch, library);
+    int failure = spawn_and_wait(launch, environment, status);
+    return !failure || FAIL(error, "cannot run %s: %s. Check its path, and that it is executable.",
+                            launch->command[0], g_strerror(failure));
+}
+
+int launch_end_alike(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(status));
+    fflush(NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* the program's core file is the one to keep */
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}

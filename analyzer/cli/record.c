@@ -1,0 +1,147 @@
+/* memspy record: chooses the trace's file, runs the program, and adds source lines afterwards. */
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/launch.h"
+#include "cli/steps.h"
+#include "trace/embed.h"
+#include "trace/reader.h"
+
+#define SUFFIX ".trace"
+
+static char *output, *depth;
+
+static gboolean set_depth(const char *option, const char *value, gpointer data, GError **error)
+{
+    (void)data;
+    g_free(depth);
+    depth = g_strdup(value);
+    return g_strv_contains((const char *[]){"calls", "timeline", NULL}, value) ||
+           FAIL(error, "%s must be calls or timeline, not \"%s\"", option, value);
+}
+
+const GOptionEntry record_options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the trace to FILE", "FILE"},
+    {"depth", 0, 0, G_OPTION_ARG_CALLBACK, set_depth, "calls, or timeline (the default)", "DEPTH"},
+    {0}};
+
+static char *choose_path(const char *program)
+{
+    const char *wanted = output ? output : g_getenv("MEMSPY_OUTPUT");
+    g_autofree char *name = g_path_get_basename(program);
+    g_autofree char *fallback = g_strdup_printf("memspy.%.100s.%d" SUFFIX, name, getpid());
+    g_autofree char *folder = g_get_current_dir();
+    if (!wanted || !*wanted)
+        wanted = fallback;
+    /* Absolute, since the program may change its directory. */
+    return g_path_is_absolute(wanted) ? g_strdup(wanted) : g_build_filename(folder, wanted, NULL);
+}
+
+static bool move_aside(const char *path, GError **error)
+{
+    g_autofree char *older = NULL;
+    for (unsigned number = 1; !older || g_file_test(older, G_FILE_TEST_EXISTS); number++) {
+        g_free(older);
+        older = g_strdup_printf("%s.old%u", path, number);
+    }
+    if (g_rename(path, older) != 0)
+        return FAIL(error, "cannot move the earlier %s aside: %s. Choose another file with -o.", path,
+                    g_strerror(errno));
+    cli_say("the earlier %s is now %s", path, older);
+    return true;
+}
+
+static bool make_room(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    GStatBuf status;
+    bool exists = g_lstat(path, &status) == 0;
+    if (exists && S_ISREG(status.st_mode) && status.st_size == 0 && g_access(path, W_OK) == 0)
+        return true;
+    if (exists && (!S_ISREG(status.st_mode) || !trace_has_magic(path)))
+        return FAIL(error, "%s exists and is not a trace. Choose another file with -o.", path);
+    if (!exists && (errno != ENOENT || g_access(folder, W_OK | X_OK) != 0))
+        return FAIL(error, "cannot write %s: %s. Choose another file with -o.", path,
+                    g_strerror(errno));
+    return !exists || move_aside(path, error);
+}
+
+/* A daemon that the command started may still be writing. */
+static void add_source_lines(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    struct trace *trace = trace_read(path, &error);
+    if (trace && !trace->symbols->len && kill((pid_t)trace->header.pid, 0) != 0 && errno == ESRCH) {
+        model_free(model_build(trace));
+        trace_embed_symbols(trace, &error);
+    }
+    if (error)
+        cli_say("%s", error->message);
+    trace_free(trace);
+}
+
+/* The traces that other processes of a command write beside its own: STEM.PID.trace. */
+static GHashTable *list_siblings(const char *path)
+{
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *folder = g_path_get_dirname(path), *stem = g_path_get_basename(path);
+    if (g_str_has_suffix(stem, SUFFIX))
+        stem[strlen(stem) - strlen(SUFFIX)] = '\0';
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_prefix(name, stem) &&
+            g_regex_match_simple("^\\.[0-9-]+\\.trace$", name + strlen(stem), G_REGEX_RAW, 0))
+            g_hash_table_add(paths, g_build_filename(folder, name, NULL));
+    return paths;
+}
+
+static void finish_siblings(const char *path, GHashTable *before)
+{
+    g_autoptr(GHashTable) after = list_siblings(path);
+    g_autoptr(GList) siblings = g_hash_table_get_keys(after);
+    for (const GList *sibling = siblings; sibling; sibling = sibling->next)
+        if (!g_hash_table_contains(before, sibling->data))
+            add_source_lines(sibling->data);
+}
+
+bool record_command(char **command, bool stdout_to_stderr, struct recording *recording,
+                    GError **error)
+{
+    if (!*command)
+        return FAIL(error, "there is no command to record. Give one after --, as in: -- ./app");
+    g_autofree char *path = choose_path(command[0]);
+    if (!make_room(path, error))
+        return false;
+    g_autoptr(GHashTable) siblings = list_siblings(path);
+    if (!launch_and_wait(&(struct launch){command, path, depth, stdout_to_stderr}, &recording->status,
+                         error))
+        return false;
+    if (!trace_has_magic(path)) {
+        cli_say("%s wrote no trace: it did not use CUDA, found no GPU, or does not load "
+                "LD_PRELOAD libraries (static and setuid programs do not).",
+                command[0]);
+        return true;
+    }
+    add_source_lines(path);
+    finish_siblings(path, siblings);
+    recording->path = g_steal_pointer(&path);
+    return true;
+}
+
+int command_record(const struct command *command, char **words)
+{
+    g_auto(GStrv) rest = cli_parse(command, words, true, (const GOptionEntry *[]){record_options, NULL});
+    g_autoptr(GError) error = NULL;
+    struct recording recording = {0};
+    if (!rest)
+        return EXIT_BAD_INPUT;
+    if (!record_command(rest, false, &recording, &error))
+        return cli_fail("%s", error->message);
+    if (recording.path && WIFSIGNALED(recording.status))
+        cli_say("%s ended by a signal (%s); what was recorded is in %s", rest[0],
+                g_strsignal(WTERMSIG(recording.status)), recording.path);
+    g_free(recording.path);
+    return launch_end_alike(recording.status);
+}

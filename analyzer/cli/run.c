@@ -1,0 +1,46 @@
+/* memspy run: record, replay and report in one go, with the recommendation first. */
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "cli/launch.h"
+#include "cli/steps.h"
+
+/* The report is worth having even where the replay fails. */
+static int analyze(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    struct model *model = load_model(path, &error);
+    if (!model)
+        return cli_fail("%s", error->message);
+    json_t *replay = NULL;
+    if (!cli_wants_json())
+        putchar('\n');
+    bool replayed = replay_model(model, &replay, &error);
+    if (replayed && !cli_wants_json())
+        putchar('\n');
+    json_t *report = report_model(model);
+    if (report)
+        cli_print_json(json_pack("{so so?}", "report", report, "replay", replay));
+    unload_model(model);
+    return replayed ? 0 : cli_fail("%s", error->message);
+}
+
+int command_run(const struct command *command, char **words)
+{
+    g_auto(GStrv) rest = cli_parse(
+        command, words, true,
+        (const GOptionEntry *[]){record_options, replay_options, cli_output_options, NULL});
+    g_autoptr(GError) error = NULL;
+    struct recording recording = {0};
+    if (!rest)
+        return EXIT_BAD_INPUT;
+    if (!record_command(rest, cli_wants_json(), &recording, &error))
+        return cli_fail("%s", error->message);
+    g_autofree char *path = recording.path;
+    if (recording.status == 0)
+        return path ? analyze(path) : EXIT_BAD_INPUT;
+    if (path)
+        cli_say("%s failed, so there is no advice. For what it did until then: memspy report %s",
+                rest[0], path);
+    return launch_end_alike(recording.status);
+}

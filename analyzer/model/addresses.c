@@ -1,0 +1,217 @@
+#include "model/addresses.h"
+
+struct stray {
+    enum trace_memory memory;
+    uint64_t address;
+    uint32_t part, site, device;
+};
+
+struct addresses {
+    struct model *model;
+    GTree *live;         /* first address -> buffer; an alias is a second entry */
+    GTree *arrays;       /* the same by handle */
+    GHashTable *earlier; /* buffer -> the one at its address whose free had not been seen yet */
+    GArray *strays;
+};
+
+static int compare_addresses(gconstpointer a, gconstpointer b)
+{
+    return COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
+struct addresses *addresses_new(struct model *model)
+{
+    struct addresses *addresses = g_new(struct addresses, 1);
+    *addresses = (struct addresses){model, g_tree_new(compare_addresses),
+                                    g_tree_new(compare_addresses), index_new(),
+                                    ARRAY_OF(struct stray)};
+    return addresses;
+}
+
+static GTree *tree_for(const struct addresses *addresses, enum trace_memory memory)
+{
+    return memory == TRACE_MEMORY_ARRAY ? addresses->arrays : addresses->live;
+}
+
+struct hit {
+    uint32_t buffer; /* NONE for a miss */
+    uint64_t start;
+};
+
+/* The live buffer that overlaps the range and starts last. */
+static struct hit find(const struct addresses *addresses, struct trace_region range)
+{
+    GTree *tree = tree_for(addresses, range.memory);
+    bool is_handle = range.memory == TRACE_MEMORY_ARRAY;
+    uint64_t last = range.address + (is_handle ? 0 : excess(range.span_bytes, 1));
+    GTreeNode *after = g_tree_upper_bound(tree, GSIZE_TO_POINTER(last));
+    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(tree);
+    if (!node)
+        return (struct hit){NONE, 0};
+    struct hit hit = {GPOINTER_TO_UINT(g_tree_node_value(node)), (uintptr_t)g_tree_node_key(node)};
+    const struct buffer *buffer = model_buffer(addresses->model, hit.buffer);
+    uint64_t size = is_handle ? 1 : MAX(buffer->size_bytes, 1);
+    if (excess(range.address, hit.start) >= size)
+        hit.buffer = NONE;
+    return hit;
+}
+
+static struct hit find_start(const struct addresses *addresses, struct trace_region region)
+{
+    region.span_bytes = 0;
+    return find(addresses, region);
+}
+
+static void add_part(struct model *model, struct op *op, uint32_t buffer, uint64_t offset,
+                     const struct trace_region *region)
+{
+    struct part part = {buffer,           region->memory == TRACE_MEMORY_HOST, offset,
+                        region->size_bytes, region->span_bytes,                  region->row_bytes};
+    array_add(model->parts, &part);
+    op->part_count++;
+}
+
+static void allocate(struct addresses *addresses, struct op *op, uint32_t call,
+                     const struct trace_region *region)
+{
+    struct model *model = addresses->model;
+    GTree *tree = tree_for(addresses, region->memory);
+    struct hit old = find_start(addresses, *region);
+    /* A symbol's address is looked up again for each copy. */
+    if (old.buffer != NONE && old.start == region->address && region->memory == TRACE_MEMORY_SYMBOL &&
+        model_buffer(model, old.buffer)->memory == TRACE_MEMORY_SYMBOL)
+        return;
+    struct buffer buffer = {.memory = region->memory,
+                            .flags = op->shape->value,
+                            .address = region->address,
+                            .size_bytes = region->size_bytes,
+                            .device = op->shape->device,
+                            .site = op->site,
+                            .alloc_call = call,
+                            .free_call = NONE};
+    uint32_t index = array_add(model->buffers, &buffer);
+    /* What is still there went with its context, or is being freed by another thread. */
+    while ((old = find(addresses, *region)).buffer != NONE) {
+        g_tree_remove(tree, GSIZE_TO_POINTER(old.start));
+        if (old.start == region->address)
+            index_set(addresses->earlier, (struct key){index, 0, 0}, old.buffer);
+    }
+    g_tree_insert(tree, GSIZE_TO_POINTER(region->address), GUINT_TO_POINTER(index));
+    add_part(model, op, index, 0, region);
+}
+
+/* A free that began before the allocation at its address had returned is the earlier buffer's. */
+static uint32_t raced_buffer(const struct addresses *addresses, uint32_t buffer, uint32_t call)
+{
+    const struct model *model = addresses->model;
+    uint32_t alloc_call = model_buffer(model, buffer)->alloc_call;
+    if (model_call(model, call)->start_ns >= model_call(model, alloc_call)->end_ns)
+        return NONE;
+    return index_get(addresses->earlier, (struct key){buffer, 0, 0});
+}
+
+/* One cuMemUnmap may end several mappings. */
+static void release(struct addresses *addresses, struct op *op, uint32_t call,
+                    const struct trace_region *region)
+{
+    for (struct hit hit; (hit = find(addresses, *region)).buffer != NONE;) {
+        uint32_t raced = raced_buffer(addresses, hit.buffer, call);
+        uint32_t freed = raced == NONE ? hit.buffer : raced;
+        model_buffer(addresses->model, freed)->free_call = call;
+        add_part(addresses->model, op, freed, 0, region);
+        if (raced != NONE)
+            return;
+        g_tree_remove(tree_for(addresses, region->memory), GSIZE_TO_POINTER(hit.start));
+    }
+}
+
+static void add_alias(struct addresses *addresses, uint64_t alias, const struct trace_region *host)
+{
+    struct hit hit = find_start(addresses, *host);
+    if (hit.buffer != NONE)
+        g_tree_insert(addresses->live, GSIZE_TO_POINTER(alias - (host->address - hit.start)),
+                      GUINT_TO_POINTER(hit.buffer));
+}
+
+static void use(struct addresses *addresses, struct op *op, const struct trace_region *region)
+{
+    struct model *model = addresses->model;
+    struct hit hit = find_start(addresses, *region);
+    if (hit.buffer != NONE && model_buffer(model, hit.buffer)->free_call == NONE) {
+        add_part(model, op, hit.buffer, region->address - hit.start, region);
+    } else if (op->shape->op != TRACE_OP_LAUNCH) { /* a kernel's may be no pointer at all */
+        bool is_hint = op->shape->op != TRACE_OP_COPY && op->shape->op != TRACE_OP_MEMSET;
+        struct stray stray = {is_hint ? TRACE_MEMORY_HOST : region->memory, region->address,
+                              model->parts->len, op->site, op->shape->device};
+        array_add(addresses->strays, &stray);
+        add_part(model, op, NONE, 0, region);
+    }
+}
+
+void addresses_resolve(struct addresses *addresses, struct op *op, uint32_t call)
+{
+    const struct trace_shape *shape = op->shape;
+    op->first_part = addresses->model->parts->len;
+    for (uint32_t i = 0; i < shape->region_count; i++) {
+        const struct trace_region *region =
+            AT(addresses->model->trace->regions, struct trace_region, shape->first_region + i);
+        if (shape->op == TRACE_OP_ALLOC)
+            allocate(addresses, op, call, region);
+        else if (shape->op == TRACE_OP_FREE && !(shape->flags & TRACE_CALL_CAPTURED))
+            release(addresses, op, call, region);
+        else if (shape->op == TRACE_OP_ALIAS)
+            add_alias(addresses, shape->value, region);
+        else if (shape->op != TRACE_OP_OTHER && shape->op != TRACE_OP_FREE)
+            use(addresses, op, region);
+    }
+}
+
+static int by_memory_and_address(gconstpointer a, gconstpointer b)
+{
+    const struct stray *x = a, *y = b;
+    return x->memory != y->memory ? COMPARE(x->memory, y->memory) : COMPARE(x->address, y->address);
+}
+
+static bool continues(const struct buffer *buffer, const struct stray *stray)
+{
+    uint64_t reach = stray->memory == TRACE_MEMORY_ARRAY ? 0 : buffer->size_bytes;
+    return buffer->memory == stray->memory && stray->address - buffer->address <= reach;
+}
+
+/* Ranges that overlap or touch are taken for one buffer. */
+static void merge_strays(struct addresses *addresses)
+{
+    struct model *model = addresses->model;
+    uint32_t current = NONE, first_part = NONE;
+    g_array_sort(addresses->strays, by_memory_and_address);
+    FOR_EACH(struct stray, stray, addresses->strays) {
+        if (current == NONE || !continues(model_buffer(model, current), stray)) {
+            struct buffer fresh = {.memory = stray->memory,
+                                   .address = stray->address,
+                                   .device = stray->device,
+                                   .alloc_call = NONE,
+                                   .free_call = NONE};
+            current = array_add(model->buffers, &fresh);
+            first_part = NONE;
+        }
+        struct buffer *buffer = model_buffer(model, current);
+        struct part *part = AT(model->parts, struct part, stray->part);
+        part->buffer = current;
+        part->offset = stray->address - buffer->address;
+        buffer->size_bytes = MAX(buffer->size_bytes, part->offset + part->span_bytes);
+        if (stray->part < first_part) {
+            first_part = stray->part;
+            buffer->site = stray->site;
+        }
+    }
+}
+
+void addresses_finish(struct addresses *addresses)
+{
+    merge_strays(addresses);
+    g_tree_unref(addresses->live);
+    g_tree_unref(addresses->arrays);
+    g_hash_table_unref(addresses->earlier);
+    g_array_unref(addresses->strays);
+    g_free(addresses);
+}

@@ -1,0 +1,75 @@
+/* Classifies buffers by mode and copies by direction. */
+#include "model/model.h"
+
+const char *direction_name(enum direction direction)
+{
+    static const char *const names[] = {"h2d", "d2h", "d2d", "h2h", "h2array", "array2h"};
+    return names[direction];
+}
+
+static bool is_host(enum trace_memory memory)
+{
+    return memory == TRACE_MEMORY_HOST || memory == TRACE_MEMORY_PINNED ||
+           memory == TRACE_MEMORY_REGISTERED;
+}
+
+enum direction direction_between(enum trace_memory to, enum trace_memory from)
+{
+    if (is_host(from))
+        return is_host(to) ? H2H : to == TRACE_MEMORY_ARRAY ? H2ARRAY : H2D;
+    if (is_host(to))
+        return from == TRACE_MEMORY_ARRAY ? ARRAY2H : D2H;
+    return D2D;
+}
+
+static enum trace_memory memory_of(const struct model *model, const struct part *part)
+{
+    enum trace_memory memory = model_buffer(model, part->buffer)->memory;
+    return memory == TRACE_MEMORY_MANAGED && part->on_host ? TRACE_MEMORY_HOST : memory;
+}
+
+enum direction model_direction(const struct model *model, const struct part *pair)
+{
+    return direction_between(memory_of(model, &pair[0]), memory_of(model, &pair[1]));
+}
+
+/* With unified addressing all page-locked memory is mapped; what counts is how it is used. */
+static bool is_zero_copy(const struct buffer *buffer)
+{
+    return buffer->in_kernel || (buffer->flags & TRACE_HOST_FLAG_MAPPED && !buffer->copied);
+}
+
+enum mode buffer_mode(const struct buffer *buffer)
+{
+    switch (buffer->memory) {
+    case TRACE_MEMORY_HOST:
+        return buffer->prefetched ? MODE_SYSTEM : MODE_PAGEABLE;
+    case TRACE_MEMORY_PINNED:
+        if (is_zero_copy(buffer))
+            return MODE_MAPPED;
+        return buffer->flags & TRACE_HOST_FLAG_WRITE_COMBINED ? MODE_WRITE_COMBINED : MODE_PINNED;
+    case TRACE_MEMORY_REGISTERED:
+        return is_zero_copy(buffer) ? MODE_MAPPED : MODE_REGISTERED;
+    case TRACE_MEMORY_MANAGED:
+        return buffer->prefetched ? MODE_MANAGED_PREFETCH : MODE_MANAGED;
+    default:
+        return MODE_NONE;
+    }
+}
+
+const char *buffer_kind_name(const struct buffer *buffer)
+{
+    static const char *const names[TRACE_MEMORY_COUNT] = {
+        [TRACE_MEMORY_ARRAY] = "array",           [TRACE_MEMORY_POOL] = "device-pool",
+        [TRACE_MEMORY_VIRTUAL] = "device-virtual", [TRACE_MEMORY_SYMBOL] = "device-symbol",
+        [TRACE_MEMORY_IMPORTED] = "device-imported", [TRACE_MEMORY_UNKNOWN] = "unknown"};
+    return names[buffer->memory] ? names[buffer->memory] : mode_name(buffer_mode(buffer));
+}
+
+bool model_copies_pageable(const struct model *model, const struct op *op)
+{
+    for (uint32_t i = 0; op->shape->op == TRACE_OP_COPY && i < op->part_count; i++)
+        if (model_buffer(model, model_part(model, op, i)->buffer)->memory == TRACE_MEMORY_HOST)
+            return true;
+    return false;
+}

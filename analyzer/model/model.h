@@ -1,0 +1,136 @@
+/* The program as recorded: its buffers, streams, call sites and operations. */
+#pragma once
+
+#include "model/mode.h"
+#include "trace/trace.h"
+
+#define SITE_FRAMES 3
+
+struct site_frame {
+    struct source_place place;
+    const char *module; /* empty if unknown */
+    uint64_t offset;
+};
+
+/* Where the user's code made a call: its own line, then the lines that called that one. */
+struct site {
+    const char *call; /* the runtime API's name */
+    uint32_t frame_count;
+    struct site_frame frames[SITE_FRAMES];
+};
+
+struct buffer {
+    enum trace_memory memory; /* HOST is pageable */
+    uint64_t flags, address, size_bytes;
+    uint32_t device;
+    uint32_t site;                  /* of its allocation, or else of its first use */
+    uint32_t alloc_call, free_call; /* NONE if not seen */
+    bool in_kernel, copied, prefetched;
+};
+
+struct stream {
+    uint32_t device;
+    bool is_legacy, is_non_blocking;
+};
+
+/* The part of a buffer that an operation names. A kernel's pointer has no size. */
+struct part {
+    uint32_t buffer;
+    bool on_host; /* as the call put it, which matters for managed memory */
+    uint64_t offset, size_bytes, span_bytes, row_bytes;
+};
+
+/* A call's shape with its addresses and handles resolved. Repeats of a call share one. */
+struct op {
+    const struct trace_shape *shape;
+    uint32_t site, stream, event;
+    uint32_t first_part, part_count; /* a copy has pairs: destination, source */
+};
+
+struct model {
+    struct trace *trace;
+    GArray *sites, *buffers, *streams, *ops, *parts;
+    uint32_t event_count;
+    uint32_t *call_ops; /* for each call of the trace */
+    uint64_t *wait_ns;  /* for each call: how long it waited for earlier GPU work */
+    bool has_timings;
+
+    /* The run: from the first allocation to the last call that uses memory or the GPU. */
+    uint32_t first_call, end_call;
+    uint64_t run_ns; /* without the time of contexts and of memspy */
+
+    GPtrArray *notes; /* sentences on what the model lacks */
+};
+
+/* The model refers to the trace, and adds symbols to it. */
+struct model *model_build(struct trace *trace);
+void model_free(struct model *model);
+
+enum direction { H2D, D2H, D2D, H2H, H2ARRAY, ARRAY2H, DIRECTION_COUNT };
+
+const char *direction_name(enum direction direction);
+enum direction direction_between(enum trace_memory to, enum trace_memory from);
+enum direction model_direction(const struct model *model, const struct part *pair);
+
+static inline bool direction_crosses_bus(enum direction direction)
+{
+    return direction != D2D && direction != H2H;
+}
+
+enum mode buffer_mode(const struct buffer *buffer);
+
+/* The mode's name, or for memory that only the GPU uses, its kind. */
+const char *buffer_kind_name(const struct buffer *buffer);
+
+/* Whether this is a copy that has pageable memory on one side. */
+bool model_copies_pageable(const struct model *model, const struct op *op);
+
+static inline const struct trace_call *model_call(const struct model *model, uint32_t call)
+{
+    return AT(model->trace->calls, struct trace_call, call);
+}
+
+static inline const struct op *model_op(const struct model *model, uint32_t call)
+{
+    return AT(model->ops, struct op, model->call_ops[call]);
+}
+
+static inline const struct part *model_part(const struct model *model, const struct op *op,
+                                            uint32_t i)
+{
+    return AT(model->parts, struct part, op->first_part + i);
+}
+
+static inline struct buffer *model_buffer(const struct model *model, uint32_t buffer)
+{
+    return AT(model->buffers, struct buffer, buffer);
+}
+
+static inline const struct site *model_site(const struct model *model, uint32_t site)
+{
+    return site == NONE ? NULL : AT(model->sites, struct site, site);
+}
+
+/* Whether the call succeeded and took effect at once, rather than becoming a graph's node. */
+static inline bool op_ran(const struct op *op)
+{
+    return !op->shape->result && !(op->shape->flags & TRACE_CALL_CAPTURED);
+}
+
+static inline bool op_is_async(const struct op *op)
+{
+    return op->shape->flags & TRACE_CALL_ASYNC;
+}
+
+static inline bool op_is_sync(const struct op *op)
+{
+    enum trace_op kind = op->shape->op;
+    return kind == TRACE_OP_STREAM_SYNC || kind == TRACE_OP_EVENT_SYNC ||
+           kind == TRACE_OP_DEVICE_SYNC;
+}
+
+/* Contexts cost the same in every mode, and their time is in no figure. */
+static inline bool op_is_setup(const struct op *op)
+{
+    return op->shape->op == TRACE_OP_CONTEXT || op->shape->op == TRACE_OP_UNLOAD;
+}

@@ -1,0 +1,166 @@
+#include "model/sites.h"
+
+#include "symbols/names.h"
+#include "symbols/symbolizer.h"
+
+struct site_finder {
+    struct model *model;
+    struct symbolizer *symbolizer;
+    GHashTable *by_stack, *by_content;
+};
+
+/* One stack being read from its innermost frame outwards. */
+struct walk {
+    struct site site;
+    const char *kernel; /* its host-side stub has the same short name */
+    uint64_t hash;      /* of all the user's frames, also those that the site has no room for */
+    uint32_t named_count;
+    bool done;
+};
+
+static bool has_any(const char *text, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (g_pattern_match_simple(*patterns, text))
+            return true;
+    return false;
+}
+
+static bool is_cuda_library(const char *path)
+{
+    static const char *const patterns[] = {
+        "*/libcuda.so*",  "*/libcublas*.so*",   "*/libcudnn*.so*",    "*/libcufft*.so*",
+        "*/libcurand.so*", "*/libcusolver*.so*", "*/libcusparse*.so*", "*/libcutensor*.so*",
+        "*/libnccl.so*",  "*/libnpp*.so*",      "*/libnvjpeg*.so*",   "*/libnvinfer*.so*",
+        NULL};
+    return has_any(path, patterns);
+}
+
+/* The user's own cudaSomething() differs from the runtime's in having a source line of its own. */
+static bool is_runtime_call(const struct source_place *place)
+{
+    return g_str_has_prefix(place->function, "cuda") && g_ascii_isupper(place->function[4]) &&
+           (!place->line || strstr(place->file, "cuda_runtime"));
+}
+
+static bool is_toolkit_code(const struct site_frame *frame)
+{
+    static const char *const functions[] = {
+        "libcudart_static_*", "__cuda*", "cudart::*", "__device_stub*", "__wrapper__device_stub*",
+        "thrust::*",          "cub::*",  "cuda::*",   "std::*",         "__gnu_cxx::*",
+        NULL};
+    static const char *const files[] = {"*/include/thrust/*", "*/include/cub/*", "*/include/cccl/*",
+                                        "*/include/crt/*",    "*/include/c++/*", NULL};
+    return strstr(frame->module, "/libcudart") || has_any(frame->place.function, functions) ||
+           has_any(frame->place.file, files);
+}
+
+static bool is_thread_start(const char *module)
+{
+    static const char *const patterns[] = {"*/libc.so*", "*/libc-2*", "*/libpthread*",
+                                           "*/libstdc++*", "*/ld-linux*", NULL};
+    return has_any(module, patterns);
+}
+
+static void name_call(struct walk *walk, struct trace *trace, const char *function)
+{
+    g_autofree char *name = g_strndup(function, strcspn(function, "_")); /* _ptsz, _v2 */
+    walk->site.call = trace_string(trace, name);
+}
+
+static void add_user_frame(struct walk *walk, struct site_frame frame)
+{
+    const struct source_place *place = &frame.place;
+    if (place->line)
+        walk->hash = hash_mix(hash_mix(walk->hash, (uintptr_t)place->file), place->line);
+    else
+        walk->hash = hash_mix(hash_mix(walk->hash, (uintptr_t)frame.module), frame.offset);
+    if (walk->site.frame_count < SITE_FRAMES)
+        walk->site.frames[walk->site.frame_count++] = frame;
+    /* In a stripped program the first frames may be the runtime's, so all of them count. */
+    walk->named_count += *place->function != '\0';
+    walk->done = walk->named_count == SITE_FRAMES || strcmp(place->function, "main") == 0;
+}
+
+static const char *unqualified(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+static void visit(struct walk *walk, struct trace *trace, struct site_frame frame)
+{
+    const char *function = frame.place.function;
+    bool is_stub = *function && strcmp(unqualified(function), unqualified(walk->kernel)) == 0;
+    if (walk->named_count) {
+        if (!is_toolkit_code(&frame))
+            add_user_frame(walk, frame);
+    } else if (is_runtime_call(&frame.place) || is_toolkit_code(&frame) || is_stub) {
+        if (is_runtime_call(&frame.place))
+            name_call(walk, trace, function);
+        walk->site.frame_count = 0; /* nameless frames inside this one were CUDA's too */
+        walk->hash = 0;
+    } else {
+        add_user_frame(walk, frame);
+    }
+}
+
+static void visit_frame(struct site_finder *finder, struct walk *walk, struct trace_frame frame)
+{
+    struct trace *trace = finder->model->trace;
+    const char *module =
+        frame.module == NONE ? "" : AT(trace->modules, struct trace_module, frame.module)->path;
+    if (is_thread_start(module)) {
+        walk->done = walk->site.frame_count > 0;
+        return;
+    }
+    if (is_cuda_library(module))
+        return;
+    struct trace_symbol symbol = symbolizer_find(finder->symbolizer, frame);
+    if (!symbol.place_count)
+        visit(walk, trace, (struct site_frame){{"", "", 0}, module, frame.offset});
+    for (uint32_t i = 0; i < symbol.place_count && !walk->done; i++) {
+        struct source_place place = *AT(trace->places, struct source_place, symbol.first_place + i);
+        visit(walk, trace, (struct site_frame){place, module, frame.offset});
+    }
+}
+
+static uint32_t find_new(struct site_finder *finder, const struct trace_shape *shape)
+{
+    const struct trace *trace = finder->model->trace;
+    const struct trace_stack *stack = AT(trace->stacks, struct trace_stack, shape->stack);
+    g_autofree char *kernel = name_shorten(shape->kernel);
+    struct walk walk = {.site.call = shape->runtime_name, .kernel = kernel};
+    for (uint32_t i = 0; i < stack->frame_count && !walk.done; i++)
+        visit_frame(finder, &walk, *AT(trace->frames, struct trace_frame, stack->first_frame + i));
+    struct key key = {(uintptr_t)walk.site.call, walk.hash, 0};
+    index_item(finder->by_content, key, finder->model->sites, &walk.site);
+    return index_get(finder->by_content, key);
+}
+
+uint32_t site_finder_find(struct site_finder *finder, const struct trace_shape *shape)
+{
+    struct key key = {shape->stack, (uintptr_t)shape->runtime_name, (uintptr_t)shape->kernel};
+    uint32_t site = index_get(finder->by_stack, key);
+    if (site == NONE) {
+        site = find_new(finder, shape);
+        index_set(finder->by_stack, key, site);
+    }
+    return site;
+}
+
+struct site_finder *site_finder_new(struct model *model)
+{
+    struct site_finder *finder = g_new(struct site_finder, 1);
+    *finder = (struct site_finder){model, symbolizer_new(model->trace, model->notes), index_new(),
+                                   index_new()};
+    return finder;
+}
+
+void site_finder_free(struct site_finder *finder)
+{
+    symbolizer_free(finder->symbolizer);
+    g_hash_table_unref(finder->by_stack);
+    g_hash_table_unref(finder->by_content);
+    g_free(finder);
+}

@@ -1,0 +1,82 @@
+#include "pattern/passes.h"
+
+/* For step_cost_ns: pageable copies and managed faults, first touch and pinning, one call. */
+#define SLOW_COPY_NS_PER_BYTE 0.2
+#define SLOW_ALLOC_NS_PER_BYTE 0.4
+#define SLOW_CALL_NS 5000.0
+#define SLOW_HANDOVER_NS 50000.0
+
+double step_cost_ns(const struct pattern *pattern, const struct step *step)
+{
+    if (step_is_copy(step))
+        return SLOW_HANDOVER_NS + SLOW_COPY_NS_PER_BYTE * (double)step->size_bytes;
+    if (step->kind == STEP_ALLOC)
+        return SLOW_HANDOVER_NS +
+               SLOW_ALLOC_NS_PER_BYTE * (double)pattern_buffer(pattern, step->buffer)->size_bytes;
+    return SLOW_CALL_NS + (double)step->duration_ns;
+}
+
+void pattern_set_steps(struct pattern *pattern, GArray *steps)
+{
+    g_array_ref(steps);
+    g_array_unref(pattern->steps);
+    pattern->steps = steps;
+    for (uint32_t i = 0, first = 0, count = 0; i < steps->len; i++) {
+        if (!pattern_step(pattern, i)->ends_segment)
+            continue;
+        if (count == pattern->segments->len)
+            array_add(pattern->segments, &(struct segment){.weight = 1});
+        struct segment *segment = AT(pattern->segments, struct segment, count++);
+        segment->first_step = first;
+        segment->step_count = i + 1 - first;
+        first = i + 1;
+    }
+}
+
+static bool check_model(const struct model *model, GError **error)
+{
+    const char *why = trace_fact(model->trace, TRACE_FACT_NO_TIMINGS);
+    if (model->has_timings)
+        return true;
+    return FAIL(error, "%s has no GPU timings, which a replay needs: %s.", model->trace->path,
+                why ? why : "none reached the file; record a run that ends normally");
+}
+
+struct pattern *pattern_build(const struct model *model, GError **error)
+{
+    if (!check_model(model, error))
+        return NULL;
+    struct pattern *pattern = g_new(struct pattern, 1);
+    *pattern = (struct pattern){.model = model,
+                                .buffers = ARRAY_OF(struct pattern_buffer),
+                                .steps = ARRAY_OF(struct step),
+                                .spans = ARRAY_OF(struct kernel_span),
+                                .accesses = ARRAY_OF(struct access),
+                                .segments = ARRAY_OF(struct segment),
+                                .streams = ARRAY_OF(struct stream),
+                                .notes = g_ptr_array_new_with_free_func(g_free)};
+    g_autofree uint32_t *buffer_of = pattern_choose_buffers(pattern);
+    if (!pattern->buffers->len)
+        return pattern;
+    g_autofree uint64_t *work_ns = pattern_measure_work(pattern);
+    pattern_add_steps(pattern, buffer_of, work_ns);
+    pattern_place_accesses(pattern);
+    pattern_settle_lifetimes(pattern, false);
+    pattern->unfolded_steps = pattern->steps->len;
+    pattern_fold(pattern);
+    pattern_settle_lifetimes(pattern, true);
+    pattern_find_hazards(pattern);
+    return pattern;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    GArray *arrays[] = {pattern->buffers,  pattern->steps,    pattern->spans,
+                        pattern->accesses, pattern->segments, pattern->streams};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_ptr_array_unref(pattern->notes);
+    g_free(pattern);
+}

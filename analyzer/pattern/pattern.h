@@ -1,0 +1,157 @@
+/* The program with the memory mode taken out: which data the CPU and the GPU hand each other, in
+ * what order, and with what time between. doc/replay.md gives the method. */
+#pragma once
+
+#include "model/model.h"
+
+#define STEP_MAX_SPANS 8
+#define SEGMENT_MAX_STEPS 256
+#define LEGACY_STREAM 0
+
+/* One side of host<->device copies. No other memory depends on the mode, so none is here. */
+struct pattern_buffer {
+    uint32_t source; /* in the model */
+    uint64_t size_bytes;
+    enum mode mode; /* as recorded; MODE_NONE on the device's side */
+    /* On the device: it can be replaced by memory that the CPU shares. On the host: that makes it
+     * unnecessary, because all its partners can. */
+    bool can_share;
+    bool is_pooled; /* its allocation is no plain cudaMalloc, and keeps the recorded cost */
+    bool uploaded, downloaded;
+};
+
+/* The buffer's mode if the program uses this one; MODE_NONE leaves each as it was recorded. */
+static inline enum mode pattern_buffer_mode(const struct pattern_buffer *buffer, enum mode mode)
+{
+    bool changes = buffer->mode == MODE_NONE ? mode_shares(mode) && buffer->can_share
+                                             : mode_copies(mode);
+    return changes ? mode : buffer->mode;
+}
+
+struct span {
+    uint32_t buffer;
+    uint64_t offset, size_bytes;
+};
+
+/* Device memory that GPU work may touch. */
+struct kernel_span {
+    struct span span;
+    bool reads, writes;
+};
+
+/* The CPU may write what is about to be uploaded, and may read what was downloaded. */
+struct access {
+    struct span host, device;
+    bool writes;
+    bool is_certain; /* a first write or a last read, which takes place even with no time for it */
+};
+
+enum step_kind {
+    STEP_PAUSE, /* only its gap */
+    STEP_ALLOC,
+    STEP_FREE,
+    STEP_UPLOAD,
+    STEP_DOWNLOAD,
+    STEP_KERNEL, /* also graphs, memsets, and copies that no mode changes */
+    STEP_RECORD,
+    STEP_WAIT_EVENT,
+    STEP_SYNC_STREAM,
+    STEP_SYNC_EVENT,
+    STEP_SYNC_DEVICE,
+};
+
+/* CPU time, with the accesses in it, and then one call. */
+struct step {
+    enum step_kind kind;
+    uint32_t site, stream, event;
+    bool ends_segment;
+
+    uint64_t gap_ns;
+    uint64_t busy_ns; /* how much of the gap the GPU could still be working for, in any mode */
+    uint32_t first_access, access_count;
+    /* Streams that these writes must wait for once copies stop blocking, or stop altogether. */
+    uint32_t copy_hazard, kernel_hazard;
+
+    /* Allocations and frees */
+    uint32_t buffer;
+    bool is_untimed; /* it stands in for a step that folding left out */
+
+    /* Copies; a pitched one covers more than it moves */
+    struct span host, device;
+    uint64_t size_bytes, row_bytes;
+    bool is_blocking;
+
+    /* Kernels */
+    uint32_t first_span, span_count;
+    uint64_t duration_ns, threads;
+    bool is_exact; /* it touches its spans once, whole */
+};
+
+/* Steps that begin and end with the GPU idle, so that their time can be measured apart. */
+struct segment {
+    uint32_t first_step, step_count;
+    double weight; /* how many of the program's segments it stands for */
+};
+
+struct pattern {
+    const struct model *model;
+    uint32_t device;
+    GArray *buffers, *steps, *spans, *accesses, *segments;
+    GArray *streams; /* struct stream; the first is the legacy stream */
+    uint32_t event_count;
+
+    enum mode recorded_mode; /* of most of the bytes */
+    bool is_mixed;
+    uint64_t unfolded_steps;
+    double idle_ns; /* CPU time in folded segments that the kept ones do not show */
+    GPtrArray *notes;
+};
+
+struct pattern *pattern_build(const struct model *model, GError **error);
+void pattern_free(struct pattern *pattern);
+
+/* A rough time for the step in a slow mode. It sizes the replay, and is in no result. */
+double step_cost_ns(const struct pattern *pattern, const struct step *step);
+
+static inline struct step step_new(enum step_kind kind)
+{
+    return (struct step){.kind = kind,
+                         .site = NONE,
+                         .event = NONE,
+                         .buffer = NONE,
+                         .copy_hazard = NONE,
+                         .kernel_hazard = NONE};
+}
+
+static inline struct step *pattern_step(const struct pattern *pattern, uint32_t step)
+{
+    return AT(pattern->steps, struct step, step);
+}
+
+static inline struct pattern_buffer *pattern_buffer(const struct pattern *pattern, uint32_t buffer)
+{
+    return AT(pattern->buffers, struct pattern_buffer, buffer);
+}
+
+static inline struct access *step_access(const struct pattern *pattern, const struct step *step,
+                                         uint32_t i)
+{
+    return AT(pattern->accesses, struct access, step->first_access + i);
+}
+
+static inline struct kernel_span *step_span(const struct pattern *pattern, const struct step *step,
+                                            uint32_t i)
+{
+    return AT(pattern->spans, struct kernel_span, step->first_span + i);
+}
+
+static inline bool step_is_copy(const struct step *step)
+{
+    return step->kind == STEP_UPLOAD || step->kind == STEP_DOWNLOAD;
+}
+
+/* Whether the CPU waits for the GPU here in every mode. An upload need not, in a shared one. */
+static inline bool step_is_sync(const struct step *step)
+{
+    return step->kind >= STEP_SYNC_STREAM || (step->kind == STEP_DOWNLOAD && step->is_blocking);
+}

@@ -1,0 +1,15 @@
+/* The pieces that both JSON outputs are made of. What is unknown is null. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/model.h"
+
+#define SET(object, key, value) json_object_set_new(object, key, value)
+
+/* Valid UTF-8, whatever the trace holds; null for NULL. */
+json_t *json_text(const char *text);
+json_t *json_count(uint64_t count);
+json_t *json_count_if(bool is_known, uint64_t count);
+json_t *json_site(const struct site *site);
+void json_add_notes(json_t *array, const GPtrArray *notes);

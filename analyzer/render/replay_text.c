@@ -1,0 +1,102 @@
+/* The recommendation for a terminal, then each mode's time and range. */
+#include "render/render.h"
+#include "render/text.h"
+
+#define BAR_CELLS 22
+
+static void print_changes(FILE *out, const struct advice *advice, guint max_rows)
+{
+    const struct model *model = advice->estimates->pattern->model;
+    for (guint i = 0; i < MIN(advice->changes->len, max_rows); i++) {
+        const struct change *change = AT(advice->changes, struct change, i);
+        g_autofree char *what =
+            change->count == 1 ? g_strdup(units_bytes(change->size_bytes).text)
+                               : g_strdup_printf("%s in %s buffers", units_bytes(change->size_bytes).text,
+                                                 units_count(change->count).text);
+        text_wrap(out, 2, 4, "%s: %s", what, change->text);
+        text_site(out, 6, change->is_inferred ? "first used by " : "",
+                  model_site(model, change->site));
+    }
+    if (advice->changes->len > max_rows)
+        text_line(out, "  ... and %u more; --all shows them", advice->changes->len - max_rows);
+    if (advice->caution)
+        text_wrap(out, 2, 2, "%s", advice->caution);
+}
+
+static void print_verdict(FILE *out, const struct advice *advice, guint max_rows)
+{
+    const struct estimates *estimates = advice->estimates;
+    if (estimates->current->unavailable) {
+        text_wrap(out, 0, 2, "Keep what you have. Nothing was compared: %s.",
+                  estimates->current->unavailable);
+    } else if (advice->is_change) {
+        text_wrap(out, 0, 2, "Use %s memory: %s (%.*fx faster), by replay on %s.",
+                  mode_name(advice->mode), units_time(estimates->modes[advice->mode].predicted_ns).text,
+                  advice->speedup < 2 ? 2 : 1, advice->speedup, estimates->gpu_name);
+        print_changes(out, advice, max_rows);
+    } else {
+        text_wrap(out, 0, 2, "Keep what you have (%s%s): no mode is surely faster, by replay on %s.",
+                  estimates->pattern->is_mixed ? "mostly " : "", mode_name(advice->mode),
+                  estimates->gpu_name);
+    }
+    if (advice->contender != MODE_NONE) {
+        const struct estimate *estimate = &estimates->modes[advice->contender];
+        text_wrap(out, 2, 2, "Worth a try: %s memory replays in %s, but may take up to %s; the "
+                  "trace cannot tell.",
+                  mode_name(advice->contender), units_time(estimate->predicted_ns).text,
+                  units_time(estimate->high_ns).text);
+    }
+}
+
+static void print_mode(FILE *out, const struct estimates *estimates, enum mode mode, double longest_ns)
+{
+    const struct estimate *estimate = &estimates->modes[mode];
+    g_autofree char *name = g_strconcat(mode == MODE_NONE ? "mixed" : mode_name(mode),
+                                        estimate == estimates->current ? " (now)" : "", NULL);
+    if (estimate->unavailable) {
+        text_wrap(out, 2, 23, "%-20s not available: %s", name, estimate->unavailable);
+        return;
+    }
+    g_autofree char *range = g_strdup_printf("%s to %s", units_time(estimate->low_ns).text,
+                                             units_time(estimate->high_ns).text);
+    g_autoptr(GString) bar = g_string_new("");
+    for (int cell = 0; cell < BAR_CELLS; cell++)
+        if (cell == 0 || cell + 0.5 <= BAR_CELLS * estimate->predicted_ns / longest_ns)
+            g_string_append(bar, "█");
+    text_line(out, "  %-20s %8s   %-20s %s", name, units_time(estimate->predicted_ns).text, range,
+              bar->str);
+}
+
+static void print_modes(FILE *out, const struct advice *advice)
+{
+    double longest_ns = 1;
+    FOR_EACH(enum mode, mode, advice->ranking)
+        longest_ns = MAX(longest_ns, advice->estimates->modes[*mode].predicted_ns);
+    fprintf(out, "\n  %-20s %8s   %s\n", "mode", "replayed", "range");
+    FOR_EACH(enum mode, mode, advice->ranking)
+        print_mode(out, advice->estimates, *mode, longest_ns);
+}
+
+static void print_method(FILE *out, const struct estimates *estimates)
+{
+    const struct pattern *pattern = estimates->pattern;
+    fputc('\n', out);
+    text_wrap(out, 0, 0,
+              "Medians of %u runs of %s of the program's %s steps, which measured %s while it was "
+              "recorded. A range covers the runs' scatter and what the trace leaves open.",
+              estimates->current->runs, units_count(pattern->steps->len).text,
+              units_count(pattern->unfolded_steps).text,
+              units_time((double)pattern->model->run_ns).text);
+}
+
+void render_replay_text(FILE *out, const struct advice *advice, guint max_rows)
+{
+    const struct estimates *estimates = advice->estimates;
+    print_verdict(out, advice, max_rows);
+    if (!estimates->current->unavailable) {
+        print_modes(out, advice);
+        print_method(out, estimates);
+    }
+    text_notes(out, estimates->notes);
+    text_notes(out, estimates->pattern->notes);
+}

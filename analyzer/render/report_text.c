@@ -1,0 +1,184 @@
+/* The report for a terminal: the answer, then a table for each question behind it. */
+#include "render/render.h"
+#include "render/text.h"
+
+#define SITE_INDENT 6
+
+struct page {
+    FILE *out;
+    const struct summary *summary;
+    const struct model *model;
+    guint max_rows;
+};
+
+static struct figure time_if(bool is_known, uint64_t ns)
+{
+    return is_known ? units_time((double)ns) : (struct figure){"unknown"};
+}
+
+/* For a cell that is mostly empty: nothing of the kind happened. */
+static struct figure time_or_dash(bool is_known, uint64_t ns)
+{
+    return is_known && !ns ? (struct figure){"-"} : time_if(is_known, ns);
+}
+
+static void print_overlap(const struct page *page)
+{
+    const struct overlap *overlap = &page->summary->overlap;
+    if (!page->model->has_timings) {
+        text_line(page->out, "Whether copies overlap kernels is unknown: there are no GPU timings.");
+        return;
+    }
+    if (!overlap->possible_ns) {
+        text_line(page->out, "There is nothing to overlap: the GPU ran no %s.",
+                  overlap->kernel_ns ? "host-device copies" : "kernels");
+        return;
+    }
+    double share = (double)overlap->overlapped_ns / (double)overlap->possible_ns;
+    text_line(page->out, "Copies %s kernels: %s of a possible %s (%.0f%%).",
+              share >= 0.8 ? "overlap" : share >= 0.05 ? "partly overlap" : "do not overlap",
+              units_time((double)overlap->overlapped_ns).text,
+              units_time((double)overlap->possible_ns).text, 100 * share);
+    FOR_EACH(struct overlap, gpu, page->summary->overlaps) {
+        const char *name = trace_gpu_fact(page->model->trace, gpu->device, "name");
+        text_wrap(page->out, 2, 4, "GPU %u (%s): copies %s, kernels %s, both %s", gpu->device,
+                  name ? name : "unknown", units_time((double)gpu->copy_ns).text,
+                  units_time((double)gpu->kernel_ns).text,
+                  units_time((double)gpu->overlapped_ns).text);
+    }
+}
+
+static void print_totals(const struct page *page)
+{
+    static const char *const nouns[DIRECTION_COUNT] = {"uploads",          "downloads",
+                                                       "device copies",    "host copies",
+                                                       "uploads to arrays", "downloads from arrays"};
+    const struct totals *totals = &page->summary->totals;
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "Kernels: %s", units_count(totals->kernels).text);
+    if (totals->graph_launches)
+        g_string_append_printf(line, "; graph launches: %s", units_count(totals->graph_launches).text);
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
+        if (totals->copies[direction].count || direction <= D2H)
+            g_string_append_printf(line, "; %s: %s (%s)", nouns[direction],
+                                   units_count(totals->copies[direction].count).text,
+                                   units_bytes(totals->copies[direction].bytes).text);
+    if (totals->memsets.count)
+        g_string_append_printf(line, "; memsets: %s", units_count(totals->memsets.count).text);
+    text_wrap(page->out, 0, 2, "%s.", line->str);
+}
+
+static void print_answer(const struct page *page, const GArray *findings)
+{
+    const struct summary *summary = page->summary;
+    text_wrap(page->out, 0, 2, "%s: %s, of which %s blocked in copies (all figures measured)",
+              trace_program(page->model->trace), units_time((double)page->model->run_ns).text,
+              units_time((double)summary->blocked_in_copies_ns).text);
+    text_notes(page->out, page->model->notes);
+    fputc('\n', page->out);
+    print_overlap(page);
+    for (guint i = 0; i < MIN(findings->len, page->max_rows); i++) {
+        const struct finding *finding = AT(findings, struct finding, i);
+        const struct site *site = model_site(page->model, finding->site);
+        g_autofree char *place = text_place(site);
+        text_wrap(page->out, 2, 4, "%s: %s x%s %s (%s).", place, site->call,
+                  units_count(finding->count).text, finding->evidence,
+                  units_time((double)finding->blocked_ns).text);
+    }
+    fputc('\n', page->out);
+    print_totals(page);
+}
+
+static void print_buffer(const struct page *page, const void *item)
+{
+    const struct buffer_row *row = item;
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", row->kind, units_count(row->amount.count).text,
+              row->amount.bytes ? units_bytes(row->amount.bytes).text : "unknown",
+              time_if(!row->is_inferred, row->alloc_ns).text,
+              row->is_inferred                        ? "unknown"
+              : row->never_freed == row->amount.count ? "never"
+                                                      : time_or_dash(true, row->free_ns).text);
+    text_site(page->out, SITE_INDENT, row->is_inferred ? "first used by " : "",
+              model_site(page->model, row->site));
+}
+
+static void print_sizes(const struct page *page, const struct transfer_row *row)
+{
+    if (row->min_bytes == row->max_bytes) {
+        text_wrap(page->out, SITE_INDENT, SITE_INDENT, "size: %s", units_bytes(row->min_bytes).text);
+        return;
+    }
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (unsigned i = 0; i < SIZE_CLASSES; i++) {
+        bool is_last = i + 1 == SIZE_CLASSES;
+        if (row->size_counts[i])
+            g_string_append_printf(line, "%s %s %s %s", line->len ? ";" : "",
+                                   units_count(row->size_counts[i]).text, is_last ? "from" : "under",
+                                   units_bytes(size_class_start(is_last ? i : i + 1)).text);
+    }
+    text_wrap(page->out, SITE_INDENT, SITE_INDENT + 2, "sizes %s to %s:%s",
+              units_bytes(row->min_bytes).text, units_bytes(row->max_bytes).text, line->str);
+}
+
+static void print_transfer(const struct page *page, const void *item)
+{
+    const struct transfer_row *row = item;
+    g_autofree char *route = g_strdup_printf("%s > %s", row->from, row->to);
+    double rate = transfer_rate(row);
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", route, units_count(row->amount.count).text,
+              units_bytes(row->amount.bytes).text, time_if(rate >= 0, row->gpu_ns).text,
+              rate >= 0 ? units_rate(rate).text : "unknown");
+    text_site(page->out, SITE_INDENT, "", model_site(page->model, row->site));
+    print_sizes(page, row);
+}
+
+static void print_blocked(const struct page *page, const void *item)
+{
+    const struct blocked_row *row = item;
+    const struct site *site = model_site(page->model, row->site);
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", site->call, units_count(row->count).text,
+              units_time((double)row->total_ns).text, time_or_dash(row->is_split, row->wait_ns).text,
+              time_or_dash(row->is_split, row->transfer_ns).text);
+    text_site(page->out, SITE_INDENT, "", site);
+}
+
+static void print_kernel(const struct page *page, const void *item)
+{
+    const struct kernel_row *row = item;
+    const char *name = *row->short_name ? row->short_name : "(name unknown)";
+    if (strlen(name) > 26)
+        text_wrap(page->out, 2, 2, "%s", name);
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", strlen(name) > 26 ? "" : name,
+              units_count(row->count).text, time_if(row->timed_count, row->gpu_ns).text,
+              time_if(row->timed_count, row->min_ns).text,
+              time_if(row->timed_count, row->max_ns).text);
+    text_site(page->out, SITE_INDENT, "", model_site(page->model, row->site));
+}
+
+static void print_table(const struct page *page, const char *heading, GArray *rows,
+                        void (*print_row)(const struct page *, const void *))
+{
+    if (!rows->len)
+        return;
+    fprintf(page->out, "\n%s\n", heading);
+    for (guint i = 0; i < MIN(rows->len, page->max_rows); i++)
+        print_row(page, rows->data + (size_t)i * g_array_get_element_size(rows));
+    if (rows->len > page->max_rows)
+        text_line(page->out, "  ... and %s more; --all shows them",
+                  units_count(rows->len - page->max_rows).text);
+}
+
+void render_report_text(FILE *out, const struct summary *summary, const GArray *findings,
+                        guint max_rows)
+{
+    struct page page = {out, summary, summary->model, max_rows};
+    print_answer(&page, findings);
+    print_table(&page, "Buffers                          count      bytes allocating    freeing",
+                summary->buffers, print_buffer);
+    print_table(&page, "Transfers                        count      bytes   GPU time  bandwidth",
+                summary->transfers, print_transfer);
+    print_table(&page, "Time blocked                     count      total    waiting   transfer",
+                summary->blocked_sites, print_blocked);
+    print_table(&page, "Kernels                          count   GPU time   shortest    longest",
+                summary->kernels, print_kernel);
+}

@@ -1,0 +1,98 @@
+#include "render/text.h"
+
+char *text_escape(const char *text)
+{
+    GString *clean = g_string_new("");
+    while (*text) {
+        gunichar c = g_utf8_get_char_validated(text, -1);
+        GUnicodeType type = c >= (gunichar)-2 ? G_UNICODE_CONTROL : g_unichar_type(c);
+        if (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+            type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR) {
+            g_string_append_printf(clean, "\\x%02x", (unsigned char)*text++);
+        } else {
+            g_string_append_unichar(clean, c);
+            text = g_utf8_next_char(text);
+        }
+    }
+    return g_string_free(clean, FALSE);
+}
+
+static G_GNUC_PRINTF(1, 0) char *format_escaped(const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    return g_strchomp(text_escape(text));
+}
+
+void text_line(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = format_escaped(format, arguments);
+    va_end(arguments);
+    fprintf(out, "%s\n", text);
+}
+
+void text_wrap(FILE *out, int indent, int hang, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = format_escaped(format, arguments);
+    va_end(arguments);
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    long column = fprintf(out, "%*s", indent, "");
+    for (char **word = words; *word; word++) {
+        long width = g_utf8_strlen(*word, -1);
+        if (word != words && column + 1 + width > TEXT_COLUMNS)
+            column = fprintf(out, "\n%*s", hang, "") - 1;
+        else if (word != words)
+            column += fprintf(out, " ");
+        fputs(*word, out);
+        column += width;
+    }
+    fputc('\n', out);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static char *frame_place(const struct site_frame *frame)
+{
+    if (frame->place.line)
+        return g_strdup_printf("%s:%u", base_name(frame->place.file), frame->place.line);
+    return g_strdup_printf("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
+}
+
+char *text_place(const struct site *site)
+{
+    return site && site->frame_count ? frame_place(&site->frames[0]) : g_strdup("an unknown site");
+}
+
+void text_site(FILE *out, int indent, const char *prefix, const struct site *site)
+{
+    if (!site) {
+        text_wrap(out, indent, indent, "no recorded call");
+        return;
+    }
+    g_autofree char *place = text_place(site);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s%s at %s", prefix, site->call, place);
+    if (site->frame_count && *site->frames[0].place.function)
+        g_string_append_printf(line, " in %s", site->frames[0].place.function);
+    for (uint32_t i = 1; i < site->frame_count; i++) {
+        const struct site_frame *frame = &site->frames[i];
+        g_autofree char *caller = frame_place(frame);
+        bool has_only_name = !frame->place.line && *frame->place.function;
+        g_string_append_printf(line, i == 1 ? ", from %s" : " < %s",
+                               has_only_name ? frame->place.function : caller);
+    }
+    text_wrap(out, indent, indent + 2, "%s", line->str);
+}
+
+void text_notes(FILE *out, const GPtrArray *notes)
+{
+    for (guint i = 0; i < notes->len; i++)
+        text_wrap(out, 0, 2, "Note: %s", (const char *)notes->pdata[i]);
+}

@@ -1,0 +1,77 @@
+#include "replay/cpu.h"
+
+#define DENSE sizeof(word_t)
+#define PAGE (4 * KIB)
+#define MIGRATION_UNIT (64 * KIB) /* the least that a fault on managed memory moves */
+#define DENSE_UNIT_WORDS 1024
+#define SPARSE_UNIT_WORDS 16
+
+typedef uint64_t word_t __attribute__((vector_size(16), aligned(1), may_alias));
+
+struct phase {
+    bool writes;
+    uint64_t stride_bytes; /* 0 ends the list */
+};
+
+/* Little time is enough to touch every page; only more of it allows every byte. */
+static const struct phase phases[GUESS_COUNT][5] = {
+    [GUESS_LIKELY] = {{false, PAGE}, {true, DENSE}, {false, DENSE}},
+    [GUESS_HEAVY] = {{false, MIGRATION_UNIT}, {true, MIGRATION_UNIT}, {false, DENSE}, {true, DENSE}},
+};
+
+static volatile uint64_t sink;
+
+void cpu_spin_until(uint64_t time_ns)
+{
+    while (cpu_now_ns() < time_ns)
+        continue;
+}
+
+static void touch(uint8_t *start, uint64_t size_bytes, struct phase phase)
+{
+    word_t value = {(uintptr_t)start, size_bytes};
+    if (size_bytes < sizeof(word_t)) {
+        if (size_bytes && phase.writes)
+            *start = (uint8_t)sink;
+        else if (size_bytes)
+            sink = *start;
+        return;
+    }
+    if (phase.writes)
+        for (uint64_t at = 0; at <= size_bytes - sizeof(word_t); at += phase.stride_bytes)
+            *(word_t *)(start + at) = value += 0x9e3779b9;
+    else
+        for (uint64_t at = 0; at <= size_bytes - sizeof(word_t); at += phase.stride_bytes)
+            value += *(const word_t *)(start + at);
+    sink = value[0] ^ value[1];
+}
+
+void cpu_touch_certain(const struct cpu_range *ranges, size_t count, enum guess guess)
+{
+    for (const struct cpu_range *range = ranges; range < ranges + count; range++) {
+        bool is_dense = range->writes || guess == GUESS_HEAVY;
+        if (range->is_certain && (range->writes || guess != GUESS_LIGHT))
+            touch(range->start, range->size_bytes,
+                  (struct phase){range->writes, is_dense ? DENSE : PAGE});
+    }
+}
+
+uint64_t cpu_touch_possible(const struct cpu_range *ranges, size_t count, enum guess guess,
+                            uint64_t max_units, uint64_t deadline_ns)
+{
+    uint64_t units = 0;
+    for (const struct phase *phase = phases[guess]; phase->stride_bytes; phase++) {
+        uint64_t unit_bytes = phase->stride_bytes *
+                              (phase->stride_bytes == DENSE ? DENSE_UNIT_WORDS : SPARSE_UNIT_WORDS);
+        for (const struct cpu_range *range = ranges; range < ranges + count; range++) {
+            if (range->is_certain || range->writes != phase->writes)
+                continue;
+            for (uint64_t at = 0; at < range->size_bytes; at += unit_bytes, units++) {
+                if (units == max_units || (deadline_ns && cpu_now_ns() >= deadline_ns))
+                    return units;
+                touch(range->start + at, MIN(unit_bytes, range->size_bytes - at), *phase);
+            }
+        }
+    }
+    return units;
+}

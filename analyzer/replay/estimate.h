@@ -1,0 +1,27 @@
+/* The predicted run time of a program in each mode: what replay hands on to advice. */
+#pragma once
+
+#include "pattern/pattern.h"
+
+struct estimate {
+    char *unavailable; /* why there are no figures, or NULL */
+    double predicted_ns, low_ns, high_ns;
+    uint32_t runs;
+    double scale;     /* below 1 if a smaller pattern was run and its time extrapolated */
+    char *scaled_why; /* then the reason */
+};
+
+struct estimates {
+    const struct pattern *pattern;
+    char *gpu_name;
+    /* The last is for a recording of mixed modes, as it is; `current` is the one to beat. */
+    struct estimate modes[MODE_COUNT + 1];
+    const struct estimate *current;
+    GPtrArray *notes;
+};
+
+struct estimates *estimates_new(const struct pattern *pattern);
+void estimates_free(struct estimates *estimates);
+
+/* The median of the samples, which it sorts, and a range for their scatter. */
+void estimate_from_samples(struct estimate *estimate, double *samples_ns, uint32_t count);

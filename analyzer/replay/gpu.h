@@ -1,0 +1,75 @@
+/* The GPU that replays run on. The driver is opened at run time, so that memspy works without. */
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "util/common.h"
+
+/* The driver functions in use: member, symbol, type. */
+#define GPU_FUNCTIONS(F)                                                                           \
+    F(init, "cuInit", PFN_cuInit_v2000)                                                            \
+    F(error_name, "cuGetErrorName", PFN_cuGetErrorName_v6000)                                      \
+    F(device_count, "cuDeviceGetCount", PFN_cuDeviceGetCount_v2000)                                \
+    F(device_name, "cuDeviceGetName", PFN_cuDeviceGetName_v2000)                                   \
+    F(attribute, "cuDeviceGetAttribute", PFN_cuDeviceGetAttribute_v2000)                           \
+    F(retain_context, "cuDevicePrimaryCtxRetain", PFN_cuDevicePrimaryCtxRetain_v7000)              \
+    F(release_context, "cuDevicePrimaryCtxRelease_v2", PFN_cuDevicePrimaryCtxRelease_v11000)       \
+    F(set_context, "cuCtxSetCurrent", PFN_cuCtxSetCurrent_v4000)                                   \
+    F(sync_device, "cuCtxSynchronize", PFN_cuCtxSynchronize_v2000)                                 \
+    F(load_module, "cuModuleLoadData", PFN_cuModuleLoadData_v2000)                                 \
+    F(find_kernel, "cuModuleGetFunction", PFN_cuModuleGetFunction_v2000)                           \
+    F(occupancy, "cuOccupancyMaxActiveBlocksPerMultiprocessor",                                    \
+      PFN_cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050)                                       \
+    F(launch, "cuLaunchKernel", PFN_cuLaunchKernel_v4000)                                          \
+    F(memory_info, "cuMemGetInfo_v2", PFN_cuMemGetInfo_v3020)                                      \
+    F(alloc, "cuMemAlloc_v2", PFN_cuMemAlloc_v3020)                                                \
+    F(alloc_managed, "cuMemAllocManaged", PFN_cuMemAllocManaged_v6000)                             \
+    F(free, "cuMemFree_v2", PFN_cuMemFree_v3020)                                                   \
+    F(alloc_host, "cuMemHostAlloc", PFN_cuMemHostAlloc_v2020)                                      \
+    F(free_host, "cuMemFreeHost", PFN_cuMemFreeHost_v2000)                                         \
+    F(map_host, "cuMemHostGetDevicePointer_v2", PFN_cuMemHostGetDevicePointer_v3020)               \
+    F(register_host, "cuMemHostRegister_v2", PFN_cuMemHostRegister_v6050)                          \
+    F(unregister_host, "cuMemHostUnregister", PFN_cuMemHostUnregister_v4000)                       \
+    F(upload, "cuMemcpyHtoD_v2", PFN_cuMemcpyHtoD_v3020)                                           \
+    F(download, "cuMemcpyDtoH_v2", PFN_cuMemcpyDtoH_v3020)                                         \
+    F(upload_async, "cuMemcpyHtoDAsync_v2", PFN_cuMemcpyHtoDAsync_v3020)                           \
+    F(download_async, "cuMemcpyDtoHAsync_v2", PFN_cuMemcpyDtoHAsync_v3020)                         \
+    F(copy_2d_async, "cuMemcpy2DAsync_v2", PFN_cuMemcpy2DAsync_v3020)                              \
+    F(prefetch, "cuMemPrefetchAsync", PFN_cuMemPrefetchAsync_v8000)                                \
+    F(create_stream, "cuStreamCreate", PFN_cuStreamCreate_v2000)                                   \
+    F(destroy_stream, "cuStreamDestroy_v2", PFN_cuStreamDestroy_v4000)                             \
+    F(sync_stream, "cuStreamSynchronize", PFN_cuStreamSynchronize_v2000)                           \
+    F(wait_event, "cuStreamWaitEvent", PFN_cuStreamWaitEvent_v3020)                                \
+    F(create_event, "cuEventCreate", PFN_cuEventCreate_v2000)                                      \
+    F(destroy_event, "cuEventDestroy_v2", PFN_cuEventDestroy_v4000)                                \
+    F(record_event, "cuEventRecord", PFN_cuEventRecord_v2000)                                      \
+    F(sync_event, "cuEventSynchronize", PFN_cuEventSynchronize_v2000)
+
+struct gpu {
+#define DECLARE(name, symbol, type) type name;
+    GPU_FUNCTIONS(DECLARE)
+#undef DECLARE
+    CUdevice device;
+    CUcontext context;
+    CUfunction stand_in;
+    char name[256];
+    unsigned resident_blocks; /* of the stand-in, on the whole GPU at once */
+    bool shares_while_busy;   /* whether the CPU may touch managed memory during kernels */
+};
+
+/* `device` falls back to the first GPU where there is no such one, unless `is_required`. */
+struct gpu *gpu_open(uint32_t device, bool is_required, GError **error);
+void gpu_close(struct gpu *gpu);
+
+/* 0 if the driver does not know the attribute. */
+int gpu_attribute(const struct gpu *gpu, CUdevice_attribute attribute);
+const char *gpu_error_name(const struct gpu *gpu, CUresult result);
+
+/* Returns from the calling function if the driver call fails. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        CUresult tried = (call);                                                                   \
+        if (tried != CUDA_SUCCESS)                                                                 \
+            return tried;                                                                          \
+    } while (0)

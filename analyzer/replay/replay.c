@@ -1,0 +1,275 @@
+#include "replay/replay.h"
+
+#include "replay/cpu.h"
+#include "replay/limits.h"
+#include "replay/runner.h"
+#include "replay/stand_in.h"
+#include "util/units.h"
+
+#define MIN_ROUNDS 3
+#define MAX_ROUNDS 9
+#define ROUNDS_BUDGET_NS 6000000000ull /* rounds beyond the first few must end within this */
+#define MISMATCH 1.25
+
+struct candidate {
+    struct layout layout;
+    struct estimate *estimate;
+    double samples_ns[MAX_ROUNDS];
+    double calls_ns; /* at scale 0, if the layout is scaled down */
+    double light_ns, heavy_ns; /* 0 where the guess was not run */
+};
+
+struct session {
+    const struct gpu *gpu;
+    const struct replay_options *options;
+    struct estimates *estimates;
+    struct limits limits;
+    struct runner *runner;
+    struct candidate candidates[MODE_COUNT + 1];
+    unsigned round;
+};
+
+#define FOR_EACH_CANDIDATE(candidate, session)                                                     \
+    for (struct candidate *candidate = (session)->candidates;                                      \
+         (candidate) < (session)->candidates + MODE_COUNT + 1; (candidate)++)
+
+static bool is_running(const struct candidate *candidate)
+{
+    return !candidate->estimate->unavailable;
+}
+
+static void show_progress(const struct session *session, enum mode mode)
+{
+    if (session->options->progress)
+        session->options->progress(session->round,
+                                   mode == AS_RECORDED ? "as recorded" : mode_name(mode));
+}
+
+static bool any_can_share(const struct pattern *pattern)
+{
+    FOR_EACH(struct pattern_buffer, buffer, pattern->buffers)
+        if (buffer->mode == MODE_NONE && buffer->can_share)
+            return true;
+    return false;
+}
+
+static const char *why_not(const struct session *session, enum mode mode)
+{
+    const struct pattern *pattern = session->estimates->pattern;
+    if (mode == AS_RECORDED && !pattern->is_mixed)
+        return "the recording has one mode";
+    if (mode_shares(mode) && !any_can_share(pattern))
+        return "the program copies only to arrays and symbols, which cannot be shared";
+    return mode_ops[mode].why_unavailable(session->gpu);
+}
+
+static void prepare(struct session *session, enum mode mode, double time_scale)
+{
+    struct candidate *candidate = &session->candidates[mode];
+    struct estimate *estimate = candidate->estimate = &session->estimates->modes[mode];
+    candidate->layout = (struct layout){session->estimates->pattern, mode, time_scale};
+    estimate->unavailable = g_strdup(why_not(session, mode));
+    if (estimate->unavailable)
+        return;
+    estimate->scale = limits_fit(&session->limits, candidate->layout, &estimate->scaled_why);
+    candidate->layout.scale = estimate->scale;
+    if (estimate->scale < 0)
+        estimate->unavailable = g_strdup_printf("even scaled down, %s", estimate->scaled_why);
+    else if (estimate->scale < 1 && !estimate->scaled_why)
+        estimate->scaled_why = g_strdup("at full size it would take too long");
+}
+
+static bool succeeded(const struct session *session, struct candidate *candidate, CUresult result)
+{
+    if (result != CUDA_SUCCESS && is_running(candidate))
+        candidate->estimate->unavailable =
+            g_strdup_printf("its replay failed with %s", gpu_error_name(session->gpu, result));
+    return is_running(candidate);
+}
+
+/* What calls cost does not shrink with the pattern, so only the rest is scaled back up. */
+static double run(const struct session *session, struct candidate *candidate, enum guess guess)
+{
+    double total_ns = 0;
+    if (!is_running(candidate))
+        return 0;
+    show_progress(session, candidate->layout.mode);
+    succeeded(session, candidate, runner_run(session->runner, &candidate->layout, guess, &total_ns));
+    double calls_ns = MIN(candidate->calls_ns, total_ns);
+    return calls_ns + (total_ns - calls_ns) / candidate->layout.scale;
+}
+
+static void measure_calls(const struct session *session, struct candidate *candidate)
+{
+    struct layout smallest = {candidate->layout.pattern, candidate->layout.mode, 0};
+    double samples_ns[MIN_ROUNDS];
+    for (int i = 0; i < MIN_ROUNDS; i++)
+        if (!succeeded(session, candidate,
+                       runner_run(session->runner, &smallest, GUESS_LIKELY, &samples_ns[i])))
+            return;
+    struct estimate calls;
+    estimate_from_samples(&calls, samples_ns, MIN_ROUNDS);
+    candidate->calls_ns = calls.predicted_ns;
+}
+
+/* Where host memory is cached and kernels use device memory, the guesses change nothing. */
+static bool depends_on_guess(const struct session *session, enum mode mode)
+{
+    return mode_shares(mode) || mode == MODE_WRITE_COMBINED ||
+           (mode != MODE_PAGEABLE && gpu_attribute(session->gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED));
+}
+
+static void try_other_guesses(const struct session *session, struct candidate *candidate)
+{
+    enum mode mode = candidate->layout.mode;
+    if (!depends_on_guess(session, mode))
+        return;
+    candidate->light_ns = run(session, candidate, GUESS_LIGHT);
+    candidate->heavy_ns = run(session, candidate, GUESS_HEAVY);
+    double rate = 0;
+    /* Managed pages move to a discrete GPU, and are then reread as device memory is. */
+    if (is_running(candidate) && (mode == MODE_MAPPED || mode == MODE_SYSTEM) &&
+        succeeded(session, candidate,
+                  stand_in_measure_rereads(session->gpu, mode,
+                                           session->limits.bytes[mode_ops[mode].supply], &rate)))
+        candidate->heavy_ns += stand_in_reread_bound_ns(candidate->layout.pattern, rate);
+}
+
+static bool warm_up(struct session *session, GError **error)
+{
+    struct candidate *current =
+        &session->candidates[session->estimates->current - session->estimates->modes];
+    show_progress(session, current->layout.mode);
+    const enum guess guesses[] = {GUESS_HEAVY, GUESS_LIKELY};
+    for (size_t i = 0; i < G_N_ELEMENTS(guesses) && is_running(current); i++)
+        succeeded(session, current, runner_rehearse(session->runner, &current->layout, guesses[i]));
+    if (!is_running(current))
+        return FAIL(error,
+                    "cannot replay the program as it was recorded: %s. Try an idle GPU like the "
+                    "recorded one.",
+                    current->estimate->unavailable);
+    FOR_EACH_CANDIDATE(candidate, session) {
+        if (is_running(candidate) && candidate->layout.scale < 1)
+            measure_calls(session, candidate);
+        try_other_guesses(session, candidate);
+    }
+    return true;
+}
+
+static void run_rounds(struct session *session, uint64_t start_ns)
+{
+    uint64_t round_ns = 0;
+    while (session->round < MIN_ROUNDS ||
+           (session->round < MAX_ROUNDS && cpu_now_ns() + round_ns < start_ns + ROUNDS_BUDGET_NS)) {
+        uint64_t round_start_ns = cpu_now_ns();
+        session->round++;
+        for (unsigned i = 0; i <= MODE_COUNT; i++) { /* no mode always follows the same one */
+            struct candidate *candidate = &session->candidates[session->round % 2 ? i : MODE_COUNT - i];
+            candidate->samples_ns[session->round - 1] = run(session, candidate, GUESS_LIKELY);
+        }
+        round_ns = cpu_now_ns() - round_start_ns;
+    }
+}
+
+static void conclude(struct candidate *candidate, unsigned rounds)
+{
+    struct estimate *estimate = candidate->estimate;
+    estimate_from_samples(estimate, candidate->samples_ns, rounds);
+    if (candidate->heavy_ns > 0) {
+        estimate->low_ns = MIN(estimate->low_ns, MIN(candidate->light_ns, candidate->heavy_ns));
+        estimate->high_ns = MAX(estimate->high_ns, MAX(candidate->light_ns, candidate->heavy_ns));
+    }
+}
+
+static void compare_with_recording(const struct estimates *estimates)
+{
+    const struct pattern *pattern = estimates->pattern;
+    const char *recorded_gpu = trace_gpu_fact(pattern->model->trace, pattern->device, "name");
+    double measured_ns = (double)pattern->model->run_ns, replayed_ns = estimates->current->predicted_ns;
+    if (recorded_gpu && strcmp(recorded_gpu, estimates->gpu_name) != 0)
+        ADD_NOTE(estimates->notes,
+                 "The trace is from %s. Kernels and CPU work keep the times that they had there.",
+                 recorded_gpu);
+    if (!estimates->current->unavailable &&
+        (replayed_ns > measured_ns * MISMATCH || measured_ns > replayed_ns * MISMATCH))
+        ADD_NOTE(estimates->notes,
+                 "The recording measured %s, and its own mode replays in %s. A replay leaves out "
+                 "the cost of tracing, and adds filling pageable buffers if that came before the "
+                 "first CUDA allocation; beyond that, trust the figures less.",
+                 units_time(measured_ns).text, units_time(replayed_ns).text);
+}
+
+/* One note for each reason, naming the modes that it holds for. */
+static void describe_scaling(const struct estimates *estimates)
+{
+    bool described[MODE_COUNT] = {false};
+    for (enum mode first = 0; first < MODE_COUNT; first++) {
+        const struct estimate *estimate = &estimates->modes[first];
+        if (described[first] || estimate->unavailable || !estimate->scaled_why)
+            continue;
+        g_autoptr(GString) names = g_string_new("");
+        for (enum mode mode = first; mode < MODE_COUNT; mode++) {
+            const struct estimate *other = &estimates->modes[mode];
+            if (other->unavailable || other->scale != estimate->scale)
+                continue;
+            described[mode] = true;
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", mode_name(mode));
+        }
+        ADD_NOTE(estimates->notes,
+                 "For %s the pattern was scaled down to %.3g%% and its time extrapolated: %s.",
+                 names->str, 100 * estimate->scale, estimate->scaled_why);
+    }
+}
+
+static bool replay_on(struct session *session, GError **error)
+{
+    uint64_t start_ns = cpu_now_ns();
+    double time_scale = limits_fit_time(session->estimates->pattern);
+    session->limits = limits_find(session->gpu, session->options->max_managed_bytes);
+    for (enum mode mode = 0; mode <= AS_RECORDED; mode++)
+        prepare(session, mode, time_scale);
+    if (!warm_up(session, error))
+        return false;
+    run_rounds(session, start_ns);
+    FOR_EACH_CANDIDATE(candidate, session)
+        if (is_running(candidate))
+            conclude(candidate, session->round);
+    describe_scaling(session->estimates);
+    compare_with_recording(session->estimates);
+    return true;
+}
+
+static void explain_no_copies(struct estimates *estimates)
+{
+    for (enum mode mode = 0; mode <= AS_RECORDED; mode++)
+        estimates->modes[mode].unavailable =
+            g_strdup("the program makes no host-device copies outside graphs and shared memory, "
+                     "so the trace does not show when data changes hands");
+}
+
+struct estimates *replay_pattern(const struct pattern *pattern, const struct replay_options *options,
+                                 GError **error)
+{
+    struct estimates *estimates = estimates_new(pattern);
+    if (!pattern->buffers->len) {
+        explain_no_copies(estimates);
+        return estimates;
+    }
+    bool is_chosen = options->device != NONE;
+    struct gpu *gpu = gpu_open(is_chosen ? options->device : pattern->device, is_chosen, error);
+    bool replayed = false;
+    if (gpu) {
+        struct session session = {.gpu = gpu,
+                                  .options = options,
+                                  .estimates = estimates,
+                                  .runner = runner_new(gpu, pattern)};
+        estimates->gpu_name = g_strdup(gpu->name);
+        replayed = replay_on(&session, error);
+        runner_free(session.runner);
+    }
+    gpu_close(gpu);
+    if (replayed)
+        return estimates;
+    estimates_free(estimates);
+    return NULL;
+}

@@ -1,0 +1,313 @@
+#include "replay/runner.h"
+
+#include <malloc.h>
+#include <math.h>
+
+#include "replay/cpu.h"
+#include "replay/stand_in.h"
+
+#define MAX_STREAMS 128
+#define MAX_EVENTS 4096
+/* Of a gap in which the GPU is idle, only so much passes for real; the rest is just counted. */
+#define IDLE_SPIN_NS 100000
+#define CLOCK_READ_NS 40 /* that a spin overshoots by */
+#define GLIBC_MMAP_THRESHOLD (128 * 1024)
+
+/* What the CPU does in one step's gap, found in the recorded mode and then kept for all. */
+struct gap_script {
+    uint64_t units;   /* of cpu_touch_possible */
+    uint64_t rest_ns; /* the gap's time that the accesses did not take */
+};
+
+struct runner {
+    const struct gpu *gpu;
+    const struct pattern *pattern;
+    CUstream streams[MAX_STREAMS][2]; /* blocking, non-blocking; made on first use */
+    CUevent events[MAX_EVENTS];
+    struct block *blocks;
+    bool *is_live;
+    GArray *ranges;
+    struct gap_script *scripts[GUESS_COUNT];
+    double script_scale;
+};
+
+/* One run under way. */
+struct run {
+    struct runner *runner;
+    const struct gpu *gpu;
+    const struct layout *layout;
+    struct stand_in stand_in;
+    enum guess guess;
+    bool is_rehearsal;
+    double uncounted_ns; /* in the current segment: untimed steps, less skipped idle time */
+};
+
+struct runner *runner_new(const struct gpu *gpu, const struct pattern *pattern)
+{
+    /* Left to adapt, malloc would hand later runs the first one's pages, already touched. */
+    mallopt(M_MMAP_THRESHOLD, GLIBC_MMAP_THRESHOLD);
+    struct runner *runner = g_new0(struct runner, 1);
+    runner->gpu = gpu;
+    runner->pattern = pattern;
+    runner->blocks = g_new0(struct block, pattern->buffers->len);
+    runner->is_live = g_new0(bool, pattern->buffers->len);
+    runner->ranges = ARRAY_OF(struct cpu_range);
+    for (int guess = 0; guess < GUESS_COUNT; guess++)
+        runner->scripts[guess] = g_new0(struct gap_script, pattern->steps->len);
+    return runner;
+}
+
+void runner_free(struct runner *runner)
+{
+    for (size_t i = 0; i < MAX_STREAMS; i++)
+        for (size_t kind = 0; kind < 2; kind++)
+            if (runner->streams[i][kind])
+                runner->gpu->destroy_stream(runner->streams[i][kind]);
+    for (size_t i = 0; i < MAX_EVENTS; i++)
+        if (runner->events[i])
+            runner->gpu->destroy_event(runner->events[i]);
+    for (int guess = 0; guess < GUESS_COUNT; guess++)
+        g_free(runner->scripts[guess]);
+    g_array_unref(runner->ranges);
+    g_free(runner->is_live);
+    g_free(runner->blocks);
+    g_free(runner);
+}
+
+static CUstream *stream_slot(struct runner *runner, uint32_t index)
+{
+    bool is_non_blocking = AT(runner->pattern->streams, struct stream, index)->is_non_blocking;
+    return &runner->streams[index % MAX_STREAMS][is_non_blocking];
+}
+
+static CUstream stream_at(const struct run *run, uint32_t index)
+{
+    return index == LEGACY_STREAM ? NULL : *stream_slot(run->runner, index);
+}
+
+/* The recorded cost of making these is in the gaps. */
+static CUresult make_streams_and_events(struct runner *runner)
+{
+    FOR_EACH(struct step, step, runner->pattern->steps) {
+        const struct stream *stream = AT(runner->pattern->streams, struct stream, step->stream);
+        CUstream *slot = stream_slot(runner, step->stream);
+        if (step->stream != LEGACY_STREAM && !*slot)
+            TRY(runner->gpu->create_stream(slot, stream->is_non_blocking ? CU_STREAM_NON_BLOCKING : 0));
+        if (step->event != NONE && !runner->events[step->event % MAX_EVENTS])
+            TRY(runner->gpu->create_event(&runner->events[step->event % MAX_EVENTS],
+                                          CU_EVENT_DISABLE_TIMING));
+    }
+    return CUDA_SUCCESS;
+}
+
+static bool is_shared(const struct run *run, struct span device)
+{
+    return mode_shares(layout_mode(run->layout, device.buffer));
+}
+
+static void list_ranges(const struct run *run, const struct step *step)
+{
+    g_array_set_size(run->runner->ranges, step->access_count);
+    for (uint32_t i = 0; i < step->access_count; i++) {
+        const struct access *access = step_access(run->layout->pattern, step, i);
+        struct span span =
+            layout_span(run->layout, is_shared(run, access->device) ? access->device : access->host);
+        *AT(run->runner->ranges, struct cpu_range, i) =
+            (struct cpu_range){run->runner->blocks[span.buffer].cpu + span.offset, span.size_bytes,
+                               access->writes, access->is_certain};
+    }
+}
+
+static CUresult wait_for_hazards(const struct run *run, const struct step *step)
+{
+    enum mode mode = run->layout->mode;
+    /* Here a touch during any kernel would be a segmentation fault. */
+    if (step->access_count && mode == MODE_MANAGED && !run->gpu->shares_while_busy)
+        return run->gpu->sync_device();
+    uint32_t stream = mode_shares(mode)                             ? step->kernel_hazard
+                      : mode_copies(mode) && mode != MODE_PAGEABLE ? step->copy_hazard
+                                                                   : NONE;
+    if (stream == NONE || run->guess == GUESS_LIGHT)
+        return CUDA_SUCCESS;
+    return run->gpu->sync_stream(stream_at(run, stream));
+}
+
+static void rehearse_gap(const struct run *run, uint32_t index, uint64_t start_ns)
+{
+    struct runner *runner = run->runner;
+    const struct cpu_range *ranges = AT(runner->ranges, struct cpu_range, 0);
+    uint64_t gap_ns =
+        (uint64_t)((double)pattern_step(runner->pattern, index)->gap_ns * run->layout->scale);
+    cpu_touch_certain(ranges, runner->ranges->len, run->guess);
+    if (run->guess == GUESS_LIKELY)
+        runner->scripts[GUESS_LIGHT][index].rest_ns = excess(start_ns + gap_ns, cpu_now_ns());
+    struct gap_script *script = &runner->scripts[run->guess][index];
+    script->units =
+        cpu_touch_possible(ranges, runner->ranges->len, run->guess, UINT64_MAX, start_ns + gap_ns);
+    script->rest_ns = excess(start_ns + gap_ns, cpu_now_ns());
+}
+
+static CUresult pass_gap(struct run *run, uint32_t index)
+{
+    struct runner *runner = run->runner;
+    const struct step *step = pattern_step(runner->pattern, index);
+    const struct gap_script *script = &runner->scripts[run->guess][index];
+    double scale = run->layout->scale / runner->script_scale;
+    TRY(wait_for_hazards(run, step));
+    uint64_t rest_ns = (uint64_t)((double)step->gap_ns * run->layout->scale);
+    if (step->access_count) {
+        list_ranges(run, step);
+        const struct cpu_range *ranges = AT(runner->ranges, struct cpu_range, 0);
+        if (run->is_rehearsal) {
+            rehearse_gap(run, index, cpu_now_ns());
+        } else {
+            cpu_touch_certain(ranges, step->access_count, run->guess);
+            cpu_touch_possible(ranges, step->access_count, run->guess,
+                               (uint64_t)ceil((double)script->units * scale), 0);
+        }
+        rest_ns = (uint64_t)((double)script->rest_ns * scale);
+    }
+    uint64_t spin_ns = MIN(rest_ns, (uint64_t)((double)step->busy_ns * run->layout->scale) + IDLE_SPIN_NS);
+    run->uncounted_ns -= (double)(rest_ns - spin_ns);
+    if (spin_ns)
+        cpu_spin_until(cpu_now_ns() + excess(spin_ns, CLOCK_READ_NS));
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate(struct run *run, const struct step *step)
+{
+    struct block *block = &run->runner->blocks[step->buffer];
+    uint64_t bytes = layout_bytes(run->layout, step->buffer);
+    *block = (struct block){0};
+    TRY(mode_ops[layout_mode(run->layout, step->buffer)].allocate(run->gpu, bytes, block));
+    run->runner->is_live[step->buffer] = true;
+    if (step->is_untimed && block->cpu) /* its first touch was folded away with it */
+        cpu_touch_certain(&(struct cpu_range){block->cpu, bytes, true, true}, 1, GUESS_LIKELY);
+    return CUDA_SUCCESS;
+}
+
+static CUresult release(struct run *run, uint32_t buffer)
+{
+    if (!run->runner->is_live[buffer])
+        return CUDA_SUCCESS;
+    run->runner->is_live[buffer] = false;
+    return mode_ops[layout_mode(run->layout, buffer)].release(run->gpu, run->runner->blocks[buffer]);
+}
+
+static CUresult change_lifetime(struct run *run, const struct step *step)
+{
+    if (!layout_has(run->layout, step->buffer))
+        return CUDA_SUCCESS;
+    bool is_untimed = step->is_untimed || (pattern_buffer(run->layout->pattern, step->buffer)->is_pooled &&
+                                           layout_mode(run->layout, step->buffer) == MODE_NONE);
+    if (is_untimed && step->kind == STEP_FREE) /* the wait that a free implies must still count */
+        TRY(run->gpu->sync_device());
+    uint64_t start_ns = cpu_now_ns();
+    TRY(step->kind == STEP_ALLOC ? allocate(run, step) : release(run, step->buffer));
+    run->uncounted_ns += is_untimed ? (double)(cpu_now_ns() - start_ns) : 0;
+    return CUDA_SUCCESS;
+}
+
+/* Rows are kept at full scale only; slices of a 3D copy count as more rows. */
+static void set_rows(struct handover *handover, const struct step *step)
+{
+    uint64_t rows = step->row_bytes ? step->size_bytes / step->row_bytes : 0;
+    if (rows < 2 || MAX(step->host.size_bytes, step->device.size_bytes) == step->size_bytes)
+        return;
+    handover->rows = rows;
+    handover->size_bytes = rows * step->row_bytes;
+    handover->host_pitch = (step->host.size_bytes - step->row_bytes) / (rows - 1);
+    handover->device_pitch = (step->device.size_bytes - step->row_bytes) / (rows - 1);
+}
+
+static CUresult hand_over(const struct run *run, const struct step *step)
+{
+    const struct block *blocks = run->runner->blocks;
+    struct span host = layout_span(run->layout, step->host);
+    struct span device = layout_span(run->layout, step->device);
+    struct handover handover = {.to_gpu = step->kind == STEP_UPLOAD,
+                                .is_blocking = step->is_blocking,
+                                .stream = stream_at(run, step->stream),
+                                .device = blocks[device.buffer].gpu + device.offset,
+                                .size_bytes = device.size_bytes};
+    if (!is_shared(run, device)) {
+        handover.host = blocks[host.buffer].cpu + host.offset;
+        handover.size_bytes = MIN(host.size_bytes, device.size_bytes);
+        if (run->layout->scale == 1)
+            set_rows(&handover, step);
+    }
+    return mode_ops[layout_mode(run->layout, device.buffer)].hand_over(run->gpu, &handover);
+}
+
+static CUresult make_call(struct run *run, const struct step *step)
+{
+    CUstream stream = stream_at(run, step->stream);
+    CUevent event = run->runner->events[step->event % MAX_EVENTS];
+    switch (step->kind) {
+    case STEP_ALLOC:
+    case STEP_FREE:
+        return change_lifetime(run, step);
+    case STEP_UPLOAD:
+    case STEP_DOWNLOAD:
+        return hand_over(run, step);
+    case STEP_KERNEL:
+        return stand_in_launch(&run->stand_in, run->runner->blocks, step, stream);
+    case STEP_RECORD:
+        return run->gpu->record_event(event, stream);
+    case STEP_WAIT_EVENT:
+        return run->gpu->wait_event(stream, event, 0);
+    case STEP_SYNC_STREAM:
+        return run->gpu->sync_stream(stream);
+    case STEP_SYNC_EVENT:
+        return run->gpu->sync_event(event);
+    case STEP_SYNC_DEVICE:
+        return run->gpu->sync_device();
+    case STEP_PAUSE:
+        break;
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_segments(struct run *run, double *total_ns)
+{
+    const struct pattern *pattern = run->layout->pattern;
+    TRY(make_streams_and_events(run->runner));
+    *total_ns = pattern->idle_ns * run->layout->scale;
+    FOR_EACH(struct segment, segment, pattern->segments) {
+        uint64_t start_ns = cpu_now_ns();
+        run->uncounted_ns = 0;
+        for (uint32_t i = segment->first_step; i < segment->first_step + segment->step_count; i++) {
+            TRY(pass_gap(run, i));
+            TRY(make_call(run, pattern_step(pattern, i)));
+        }
+        *total_ns += segment->weight * ((double)(cpu_now_ns() - start_ns) - run->uncounted_ns);
+    }
+    return run->gpu->sync_device();
+}
+
+static CUresult run_and_tidy(struct run run, double *total_ns)
+{
+    run.gpu = run.runner->gpu;
+    stand_in_init(&run.stand_in, run.gpu, run.layout, run.guess);
+    CUresult result = run_segments(&run, total_ns);
+    if (result != CUDA_SUCCESS)
+        run.gpu->sync_device();
+    for (uint32_t i = 0; i < run.layout->pattern->buffers->len; i++)
+        release(&run, i);
+    return result;
+}
+
+CUresult runner_rehearse(struct runner *runner, const struct layout *recorded, enum guess guess)
+{
+    double total_ns;
+    runner->script_scale = recorded->scale;
+    return run_and_tidy(
+        (struct run){.runner = runner, .layout = recorded, .guess = guess, .is_rehearsal = true},
+        &total_ns);
+}
+
+CUresult runner_run(struct runner *runner, const struct layout *layout, enum guess guess,
+                    double *total_ns)
+{
+    return run_and_tidy((struct run){.runner = runner, .layout = layout, .guess = guess}, total_ns);
+}

@@ -1,0 +1,54 @@
+/* Adds up the time that calls held their thread, by site and by what they were doing. */
+#include "summary/parts.h"
+
+static bool blocks(const struct model *model, const struct op *op)
+{
+    switch (op->shape->op) {
+    case TRACE_OP_COPY:
+        return !op_is_async(op) || model_copies_pageable(model, op);
+    case TRACE_OP_ALLOC:
+    case TRACE_OP_FREE:
+        return !op_is_async(op) && op->part_count;
+    default:
+        return op_is_sync(op);
+    }
+}
+
+static void add_call(struct blocked_row *row, const struct model *model, uint32_t index)
+{
+    const struct trace_call *call = model_call(model, index);
+    const struct op *op = model_op(model, index);
+    uint64_t total_ns = call->end_ns - call->start_ns, wait_ns = model->wait_ns[index];
+    row->count++;
+    row->total_ns += total_ns;
+    row->wait_ns += wait_ns;
+    *(op->shape->op == TRACE_OP_COPY ? &row->transfer_ns : &row->allocation_ns) +=
+        total_ns - wait_ns;
+    row->is_split &= model->has_timings || op_is_sync(op) || op->shape->op == TRACE_OP_ALLOC;
+}
+
+static int by_time(gconstpointer a, gconstpointer b)
+{
+    const struct blocked_row *x = a, *y = b;
+    return COMPARE(y->total_ns, x->total_ns);
+}
+
+void summarize_blocked(struct summary *summary)
+{
+    const struct model *model = summary->model;
+    g_autoptr(GHashTable) index = index_new();
+    summary->blocked = (struct blocked_row){.site = NONE, .is_split = true};
+    for (uint32_t i = 0; i < model->trace->calls->len; i++) {
+        const struct op *op = model_op(model, i);
+        if (!op_ran(op) || !blocks(model, op))
+            continue;
+        struct blocked_row fresh = {.site = op->site, .is_split = true};
+        add_call(index_item(index, (struct key){op->site, 0, 0}, summary->blocked_sites, &fresh),
+                 model, i);
+        add_call(&summary->blocked, model, i);
+        if (op->shape->op == TRACE_OP_COPY)
+            summary->blocked_in_copies_ns +=
+                model_call(model, i)->end_ns - model_call(model, i)->start_ns;
+    }
+    g_array_sort(summary->blocked_sites, by_time);
+}

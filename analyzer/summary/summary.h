@@ -1,0 +1,83 @@
+/* The figures of a report, added up from the model. Rows come largest first. */
+#pragma once
+
+#include "model/model.h"
+
+#define SIZE_CLASSES 7 /* under 64 B, then each 16 times the last; the last has no end */
+
+struct amount {
+    uint64_t count, bytes;
+};
+
+struct totals {
+    uint64_t kernels, graph_launches;
+    struct amount copies[DIRECTION_COUNT], memsets;
+};
+
+/* Time with a host<->device copy running, with a kernel running, and with both. */
+struct overlap {
+    uint32_t device;
+    uint64_t copy_ns, kernel_ns, overlapped_ns;
+    uint64_t possible_ns; /* the shorter of copy and kernel time */
+};
+
+struct buffer_row {
+    const char *kind;
+    uint32_t site;
+    bool is_inferred; /* from copies, because no allocation was seen */
+    struct amount amount;
+    uint64_t alloc_ns, free_ns, never_freed;
+};
+
+struct transfer_row {
+    uint32_t site;
+    enum direction direction;
+    const char *from, *to;
+    struct amount amount;
+    uint64_t min_bytes, max_bytes, size_counts[SIZE_CLASSES];
+    uint64_t gpu_ns;
+    double timed_bytes; /* those that gpu_ns is the time of */
+};
+
+struct blocked_row {
+    uint32_t site;
+    uint64_t count, total_ns;
+    bool is_split; /* false if GPU timings would be needed to tell the next three apart */
+    uint64_t wait_ns, transfer_ns, allocation_ns;
+};
+
+struct kernel_row {
+    char *name, *short_name;
+    uint32_t site; /* NONE if no recorded call launched it */
+    uint64_t count, timed_count, gpu_ns, min_ns, max_ns;
+    GArray *buffer_rows; /* indexes of the rows that its arguments point into */
+};
+
+struct call_row {
+    const char *name;
+    uint64_t count, failed, captured, total_ns;
+};
+
+struct summary {
+    const struct model *model;
+    struct totals totals;
+    struct overlap overlap; /* summed over `overlaps`, which has one for each GPU */
+    struct blocked_row blocked;
+    uint64_t blocked_in_copies_ns, thread_count;
+    GArray *overlaps, *buffers, *transfers, *blocked_sites, *kernels, *calls;
+};
+
+struct summary *summary_build(const struct model *model);
+void summary_free(struct summary *summary);
+
+/* The smallest size in a class of the histogram. */
+static inline uint64_t size_class_start(unsigned size_class)
+{
+    return size_class ? 4ull << 4 * size_class : 0;
+}
+
+/* Bytes per ns, or a negative number if no copy of the row was timed. */
+static inline double transfer_rate(const struct transfer_row *row)
+{
+    return row->gpu_ns ? row->timed_bytes / (double)row->gpu_ns : -1;
+}

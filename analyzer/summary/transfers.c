@@ -1,0 +1,98 @@
+/* Groups copies by site, direction and the modes of both sides. */
+#include "summary/parts.h"
+
+static struct transfer_row *find_row(struct summary *summary, GHashTable *index,
+                                     struct transfer_row fresh)
+{
+    struct key key = {(uint64_t)fresh.site << 8 | fresh.direction, g_str_hash(fresh.from),
+                      g_str_hash(fresh.to)};
+    fresh.min_bytes = UINT64_MAX;
+    return index_item(index, key, summary->transfers, &fresh);
+}
+
+static void add_copy(struct transfer_row *row, uint64_t size_bytes, double gpu_ns)
+{
+    unsigned size_class = 0;
+    while (size_class + 1 < SIZE_CLASSES && size_bytes >= size_class_start(size_class + 1))
+        size_class++;
+    row->size_counts[size_class]++;
+    row->amount.count++;
+    row->amount.bytes += size_bytes;
+    row->min_bytes = MIN(row->min_bytes, size_bytes);
+    row->max_bytes = MAX(row->max_bytes, size_bytes);
+    row->gpu_ns += (uint64_t)(gpu_ns + 0.5);
+    row->timed_bytes += gpu_ns > 0 ? (double)size_bytes : 0;
+}
+
+/* The copies of a batch share their GPU time by size. */
+static double ns_per_byte(const struct model *model, uint32_t index)
+{
+    const struct trace_call *call = model_call(model, index);
+    const struct op *op = model_op(model, index);
+    double gpu_ns = 0, bytes = 0;
+    for (uint32_t i = 0; i < call->work_count; i++) {
+        const struct trace_work *work = trace_call_work(model->trace, call, i);
+        gpu_ns += (double)(work->end_ns - work->start_ns);
+    }
+    for (uint32_t i = 0; i < op->part_count; i += 2)
+        bytes += (double)model_part(model, op, i)->size_bytes;
+    return bytes > 0 ? gpu_ns / bytes : 0;
+}
+
+static void add_call(struct summary *summary, GHashTable *index, uint32_t call)
+{
+    const struct model *model = summary->model;
+    const struct op *op = model_op(model, call);
+    double pace = ns_per_byte(model, call);
+    for (uint32_t i = 0; i < op->part_count; i += 2) {
+        const struct part *pair = model_part(model, op, i);
+        struct transfer_row fresh = {.site = op->site,
+                                     .direction = model_direction(model, pair),
+                                     .to = buffer_kind_name(model_buffer(model, pair[0].buffer)),
+                                     .from = buffer_kind_name(model_buffer(model, pair[1].buffer))};
+        if (pair->size_bytes)
+            add_copy(find_row(summary, index, fresh), pair->size_bytes,
+                     pace * (double)pair->size_bytes);
+    }
+}
+
+static const char *kind_name(enum trace_memory memory)
+{
+    return buffer_kind_name(&(struct buffer){.memory = memory});
+}
+
+/* A copy inside a graph or a library has no call that names its buffers. */
+static void add_uncalled(struct summary *summary, GHashTable *index, const struct trace_work *work)
+{
+    const struct model *model = summary->model;
+    const struct trace_work_shape *shape = trace_work_shape(model->trace, work);
+    const struct op *op = work->call == NONE ? NULL : model_op(model, work->call);
+    if (shape->kind != TRACE_WORK_COPY || (op && op->shape->op == TRACE_OP_COPY) ||
+        !summary_counts_work(model, work))
+        return;
+    struct transfer_row fresh = {.site = op ? op->site : NONE,
+                                 .direction = direction_between(shape->to, shape->from),
+                                 .to = kind_name(shape->to),
+                                 .from = kind_name(shape->from)};
+    add_copy(find_row(summary, index, fresh), shape->size_bytes,
+             (double)(work->end_ns - work->start_ns));
+}
+
+static int by_time_then_bytes(gconstpointer a, gconstpointer b)
+{
+    const struct transfer_row *x = a, *y = b;
+    return x->gpu_ns != y->gpu_ns ? COMPARE(y->gpu_ns, x->gpu_ns)
+                                  : COMPARE(y->amount.bytes, x->amount.bytes);
+}
+
+void summarize_transfers(struct summary *summary)
+{
+    const struct model *model = summary->model;
+    g_autoptr(GHashTable) index = index_new();
+    for (uint32_t i = 0; i < model->trace->calls->len; i++)
+        if (op_ran(model_op(model, i)) && model_op(model, i)->shape->op == TRACE_OP_COPY)
+            add_call(summary, index, i);
+    FOR_EACH(struct trace_work, work, model->trace->works)
+        add_uncalled(summary, index, work);
+    g_array_sort(summary->transfers, by_time_then_bytes);
+}

@@ -1,0 +1,259 @@
+#include "trace/decoder.h"
+
+#include "preload/trace_codec.h"
+#include "trace/cursor.h"
+#include "trace/ties.h"
+
+/* Far beyond anything real, and small enough that sums of a few cannot overflow. */
+#define TIME_LIMIT_NS (1ull << 60)
+#define SIZE_LIMIT_BYTES (1ull << 50)
+#define LIMIT_32 (1ull << 32)
+
+struct mapping {
+    uint64_t bias, start, end;
+    uint32_t module;
+};
+
+struct lane {
+    struct decoder *decoder;
+    struct trace *trace;
+    uint32_t thread, next_sequence;
+    uint64_t call_ns, work_ns, work_correlation, tie_ns, tie_correlation, tie_thread;
+    GArray *mappings;
+    GHashTable *slots; /* record type and slot -> index in the trace */
+};
+
+static void define(struct lane *lane, enum trace_record type, uint64_t slot, uint32_t index)
+{
+    g_hash_table_insert(lane->slots, GSIZE_TO_POINTER((size_t)type * TRACE_SLOTS + slot),
+                        GUINT_TO_POINTER(index + 1));
+}
+
+static uint32_t read_reference(struct lane *lane, struct cursor *in, enum trace_record type)
+{
+    gpointer key = GSIZE_TO_POINTER((size_t)type * TRACE_SLOTS + cursor_below(in, TRACE_SLOTS));
+    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(lane->slots, key)) - 1;
+    return (uint32_t)cursor_check(in, index, NONE);
+}
+
+static const char *read_string(struct lane *lane, struct cursor *in)
+{
+    struct cursor bytes = cursor_bytes(in);
+    g_autofree char *text = g_strndup((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
+    return trace_string(lane->trace, text);
+}
+
+static uint64_t read_delta(struct cursor *in, uint64_t *last, uint64_t limit)
+{
+    return cursor_check(in, trace_apply_delta(last, cursor_number(in)), limit);
+}
+
+static void read_fact(struct lane *lane, struct cursor *in)
+{
+    struct trace_fact fact = {.key = read_string(lane, in)};
+    fact.value = read_string(lane, in);
+    array_add(lane->trace->facts, &fact);
+}
+
+static void read_module(struct lane *lane, struct cursor *in)
+{
+    struct mapping mapping = {.bias = cursor_number(in)};
+    mapping.start = cursor_number(in);
+    mapping.end = cursor_number(in);
+    g_autoptr(GString) hex = g_string_new("");
+    for (struct cursor id = cursor_bytes(in); cursor_has_more(&id); id.at++)
+        g_string_append_printf(hex, "%02x", *id.at);
+    struct trace_module module = {read_string(lane, in), trace_string(lane->trace, hex->str)};
+    struct key key = {(uintptr_t)module.path, (uintptr_t)module.build_id, 0};
+    index_item(lane->decoder->module_index, key, lane->trace->modules, &module);
+    mapping.module = index_get(lane->decoder->module_index, key);
+    array_add(lane->mappings, &mapping);
+}
+
+static struct trace_frame locate(const struct lane *lane, uint64_t address)
+{
+    for (guint i = lane->mappings->len; i-- > 0;) { /* the newest wins, after a dlclose */
+        const struct mapping *mapping = AT(lane->mappings, struct mapping, i);
+        if (address >= mapping->start && address < mapping->end)
+            return (struct trace_frame){mapping->module, address - mapping->bias};
+    }
+    return (struct trace_frame){NONE, address};
+}
+
+static void read_stack(struct lane *lane, struct cursor *in)
+{
+    uint64_t slot = cursor_below(in, TRACE_SLOTS), address = 0;
+    struct trace_stack stack = {.first_frame = lane->trace->frames->len};
+    for (; cursor_has_more(in) && stack.frame_count < TRACE_MAX_FRAMES; stack.frame_count++) {
+        struct trace_frame frame = locate(lane, trace_apply_delta(&address, cursor_number(in)));
+        array_add(lane->trace->frames, &frame);
+    }
+    define(lane, TRACE_RECORD_STACK, slot, array_add(lane->trace->stacks, &stack));
+}
+
+static void read_region(struct lane *lane, struct cursor *in)
+{
+    struct trace_region region = {.memory = cursor_below(in, TRACE_MEMORY_COUNT)};
+    region.address = cursor_number(in);
+    region.size_bytes = cursor_below(in, SIZE_LIMIT_BYTES);
+    region.span_bytes = cursor_below(in, SIZE_LIMIT_BYTES);
+    region.row_bytes = cursor_below(in, SIZE_LIMIT_BYTES);
+    array_add(lane->trace->regions, &region);
+}
+
+static void read_call_shape(struct lane *lane, struct cursor *in)
+{
+    uint64_t slot = cursor_below(in, TRACE_SLOTS);
+    struct trace_shape shape = {.thread = lane->thread, .first_region = lane->trace->regions->len};
+    shape.stack = read_reference(lane, in, TRACE_RECORD_STACK);
+    shape.op = cursor_below(in, TRACE_OP_COUNT);
+    shape.result = (uint32_t)cursor_number(in);
+    shape.flags = (uint32_t)cursor_number(in);
+    shape.device = (uint32_t)cursor_below(in, TRACE_MAX_DEVICES);
+    shape.stream = cursor_number(in);
+    shape.handle = cursor_number(in);
+    shape.value = cursor_number(in);
+    shape.driver_name = read_string(lane, in);
+    shape.runtime_name = read_string(lane, in);
+    shape.kernel = read_string(lane, in);
+    for (; cursor_has_more(in); shape.region_count++)
+        read_region(lane, in);
+    in->broken |= shape.op == TRACE_OP_COPY && shape.region_count % 2;
+    define(lane, TRACE_RECORD_CALL_SHAPE, slot, array_add(lane->trace->shapes, &shape));
+}
+
+static uint64_t read_time_after(struct cursor *in, uint64_t earlier_ns)
+{
+    return cursor_check(in, earlier_ns + cursor_below(in, TIME_LIMIT_NS), TIME_LIMIT_NS);
+}
+
+static void read_call(struct lane *lane, struct cursor *in)
+{
+    struct trace_call call = {.shape = read_reference(lane, in, TRACE_RECORD_CALL_SHAPE)};
+    call.start_ns = read_time_after(in, lane->call_ns);
+    call.end_ns = read_time_after(in, call.start_ns);
+    lane->call_ns = read_time_after(in, call.end_ns);
+    call.own_ns = (uint32_t)MIN(lane->call_ns - call.end_ns, UINT32_MAX);
+    array_add(lane->trace->calls, &call);
+}
+
+static void read_work_shape(struct lane *lane, struct cursor *in)
+{
+    uint64_t slot = cursor_below(in, TRACE_SLOTS);
+    struct trace_work_shape shape = {.kind = cursor_below(in, TRACE_WORK_KIND_COUNT)};
+    shape.device = (uint32_t)cursor_below(in, TRACE_MAX_DEVICES);
+    shape.stream = (uint32_t)cursor_number(in);
+    shape.in_graph = cursor_number(in);
+    shape.to = cursor_below(in, TRACE_MEMORY_COUNT);
+    shape.from = cursor_below(in, TRACE_MEMORY_COUNT);
+    shape.size_bytes = cursor_below(in, SIZE_LIMIT_BYTES);
+    shape.copies = cursor_below(in, LIMIT_32);
+    shape.threads = cursor_number(in);
+    shape.name = read_string(lane, in);
+    define(lane, TRACE_RECORD_WORK_SHAPE, slot, array_add(lane->trace->work_shapes, &shape));
+}
+
+static void read_work(struct lane *lane, struct cursor *in)
+{
+    struct trace_work work = {.shape = read_reference(lane, in, TRACE_RECORD_WORK_SHAPE)};
+    work.correlation = (uint32_t)read_delta(in, &lane->work_correlation, LIMIT_32);
+    if (cursor_has_more(in)) {
+        uint64_t start_ns = trace_apply_delta(&lane->work_ns, cursor_number(in));
+        uint64_t duration_ns = cursor_number(in);
+        /* Another profiler in the program can give CUPTI a clock of its own. */
+        if (start_ns && start_ns < TIME_LIMIT_NS && duration_ns < TIME_LIMIT_NS) {
+            work.start_ns = start_ns;
+            work.end_ns = start_ns + duration_ns;
+        }
+    }
+    array_add(lane->trace->works, &work);
+}
+
+static void read_tie(struct lane *lane, struct cursor *in)
+{
+    struct tie tie = {.correlation = (uint32_t)read_delta(in, &lane->tie_correlation, LIMIT_32)};
+    tie.thread = (uint32_t)read_delta(in, &lane->tie_thread, LIMIT_32);
+    tie.time_ns = trace_apply_delta(&lane->tie_ns, cursor_number(in));
+    array_add(lane->decoder->ties, &tie);
+}
+
+static void read_symbol(struct lane *lane, struct cursor *in)
+{
+    struct trace *trace = lane->trace;
+    struct trace_frame frame = {.module = (uint32_t)cursor_below(in, trace->modules->len)};
+    frame.offset = cursor_number(in);
+    uint32_t first_place = trace->places->len;
+    do {
+        struct source_place place = {.function = read_string(lane, in)};
+        place.file = read_string(lane, in);
+        place.line = (uint32_t)cursor_below(in, LIMIT_32);
+        array_add(trace->places, &place);
+    } while (cursor_has_more(in));
+    trace_add_symbol(trace, frame, first_place);
+}
+
+/* Records of other types are skipped, and so are fields past the known ones. */
+static void (*const readers[1 << TRACE_TYPE_BITS])(struct lane *, struct cursor *) = {
+    [TRACE_RECORD_FACT] = read_fact,     [TRACE_RECORD_MODULE] = read_module,
+    [TRACE_RECORD_STACK] = read_stack,   [TRACE_RECORD_CALL_SHAPE] = read_call_shape,
+    [TRACE_RECORD_CALL] = read_call,     [TRACE_RECORD_WORK_SHAPE] = read_work_shape,
+    [TRACE_RECORD_WORK] = read_work,     [TRACE_RECORD_TIE] = read_tie,
+    [TRACE_RECORD_SYMBOL] = read_symbol,
+};
+
+static void free_lane(gpointer pointer)
+{
+    struct lane *lane = pointer;
+    g_array_unref(lane->mappings);
+    g_hash_table_unref(lane->slots);
+    g_free(lane);
+}
+
+static struct lane *find_lane(struct decoder *decoder, const struct trace_chunk *chunk)
+{
+    struct lane *lane = g_hash_table_lookup(decoder->lanes, GUINT_TO_POINTER(chunk->lane));
+    if (lane)
+        return lane;
+    lane = g_new(struct lane, 1);
+    *lane = (struct lane){.decoder = decoder,
+                          .trace = decoder->trace,
+                          .thread = chunk->thread,
+                          .mappings = ARRAY_OF(struct mapping),
+                          .slots = g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(decoder->lanes, GUINT_TO_POINTER(chunk->lane), lane);
+    return lane;
+}
+
+const char *decoder_read_chunk(struct decoder *decoder, const struct trace_chunk *chunk,
+                               const uint8_t *payload, size_t size, bool is_cut)
+{
+    struct lane *lane = find_lane(decoder, chunk);
+    if (chunk->sequence != lane->next_sequence++)
+        return "an earlier chunk of this thread is missing";
+    for (struct cursor in = {payload, payload + size, false}; cursor_has_more(&in);) {
+        uint64_t tag = cursor_number(&in), type = tag % G_N_ELEMENTS(readers);
+        struct cursor record = cursor_take(&in, tag >> TRACE_TYPE_BITS);
+        if (in.broken)
+            return is_cut ? NULL : "a record runs past its chunk";
+        if (readers[type])
+            readers[type](lane, &record);
+        if (record.broken)
+            return "a record has an impossible value";
+    }
+    return NULL;
+}
+
+void decoder_init(struct decoder *decoder, struct trace *trace)
+{
+    *decoder = (struct decoder){.trace = trace,
+                                .lanes = g_hash_table_new_full(NULL, NULL, NULL, free_lane),
+                                .module_index = index_new(),
+                                .ties = ARRAY_OF(struct tie)};
+}
+
+void decoder_clear(struct decoder *decoder)
+{
+    g_hash_table_unref(decoder->lanes);
+    g_hash_table_unref(decoder->module_index);
+    g_array_unref(decoder->ties);
+}

@@ -1,0 +1,18 @@
+/* Decodes the records of each lane into the trace's arrays. */
+#pragma once
+
+#include "trace/trace.h"
+
+struct decoder {
+    struct trace *trace;
+    GHashTable *lanes;
+    GHashTable *module_index;
+    GArray *ties;
+};
+
+void decoder_init(struct decoder *decoder, struct trace *trace);
+void decoder_clear(struct decoder *decoder);
+
+/* Returns what is wrong, or NULL. The last record of a chunk that is cut may be partial. */
+const char *decoder_read_chunk(struct decoder *decoder, const struct trace_chunk *chunk,
+                               const uint8_t *payload, size_t size, bool is_cut);

@@ -1,0 +1,73 @@
+#include "trace/embed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "preload/trace_codec.h"
+
+#define RECORD_BYTES (64 * KIB)
+
+static void put_symbol(struct trace_encoder *out, const struct trace *trace,
+                       const struct trace_symbol *symbol)
+{
+    uint8_t bytes[RECORD_BYTES];
+    struct trace_encoder record = TRACE_ENCODER(bytes);
+    trace_put(&record, symbol->frame.module);
+    trace_put(&record, symbol->frame.offset);
+    for (uint32_t i = 0; i < symbol->place_count; i++) {
+        const struct source_place *place =
+            AT(trace->places, struct source_place, symbol->first_place + i);
+        trace_put_string(&record, place->function);
+        trace_put_string(&record, place->file);
+        trace_put(&record, place->line);
+    }
+    if (record.overflowed)
+        return; /* it is looked up when the trace is read */
+    trace_put_tag(out, TRACE_RECORD_SYMBOL, record.used);
+    memcpy(out->bytes + out->used, record.bytes, record.used);
+    out->used += record.used;
+}
+
+/* Fills a zeroed chunk with symbols from *next on. */
+static void fill_chunk(struct trace_chunk *chunk, const struct trace *trace, uint32_t *next)
+{
+    struct trace_encoder out = {.bytes = (uint8_t *)(chunk + 1),
+                                .capacity = TRACE_MAX_CHUNK_BYTES - sizeof(*chunk)};
+    while (*next < trace->symbols->len && out.capacity - out.used >= 2 * RECORD_BYTES)
+        put_symbol(&out, trace, AT(trace->symbols, struct trace_symbol, (*next)++));
+    chunk->magic = TRACE_CHUNK_MAGIC;
+    chunk->size_bytes = (uint32_t)trace_round_up(sizeof(*chunk) + out.used, TRACE_BLOCK_BYTES);
+    chunk->lane = TRACE_SYMBOL_LANE;
+    chunk->commit =
+        trace_commit(trace_checksum(TRACE_CHECKSUM_SEED, out.bytes, out.used), out.used);
+}
+
+static bool write_chunks(int fd, const struct trace *trace)
+{
+    for (uint32_t next = 0, sequence = 0; next < trace->symbols->len; sequence++) {
+        g_autofree struct trace_chunk *chunk = g_malloc0(TRACE_MAX_CHUNK_BYTES);
+        fill_chunk(chunk, trace, &next);
+        chunk->sequence = sequence;
+        errno = ENOSPC; /* what a short write means */
+        if (write(fd, chunk, chunk->size_bytes) != (ssize_t)chunk->size_bytes)
+            return false;
+    }
+    return true;
+}
+
+bool trace_embed_symbols(const struct trace *trace, GError **error)
+{
+    int fd = open(trace->path, O_WRONLY | O_CLOEXEC);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    bool written = size >= 0 && size % TRACE_BLOCK_BYTES == 0 && write_chunks(fd, trace);
+    int cause = errno;
+    if (!written && size >= 0 && ftruncate(fd, size) != 0)
+        cause = errno;
+    if (fd >= 0)
+        close(fd);
+    return written || FAIL(error,
+                           "cannot add source lines to %s: %s. Keep the program's files unchanged "
+                           "until you have read the report.",
+                           trace->path, g_strerror(cause));
+}

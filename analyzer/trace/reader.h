@@ -1,0 +1,10 @@
+/* Reads a trace file: checks its header and its chunks, and has their records decoded. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* A file that was cut short is read as far as it goes. */
+struct trace *trace_read(const char *path, GError **error);
+
+/* Whether the file starts as a trace of any version does. */
+bool trace_has_magic(const char *path);

@@ -1,0 +1,97 @@
+#include "trace/ties.h"
+
+#include <stdlib.h>
+
+/* An older CUPTI reports the runtime's call, which starts a little before the driver's. */
+#define NEAR_NS 20000
+
+static int by_start(gconstpointer a, gconstpointer b)
+{
+    const struct trace_call *x = a, *y = b;
+    return COMPARE(x->start_ns, y->start_ns);
+}
+
+static int by_correlation(gconstpointer a, gconstpointer b)
+{
+    const struct tie *x = a, *y = b;
+    return COMPARE(x->correlation, y->correlation);
+}
+
+static int by_call_and_start(gconstpointer a, gconstpointer b)
+{
+    const struct trace_work *x = a, *y = b;
+    return x->call != y->call ? COMPARE(x->call, y->call) : COMPARE(x->start_ns, y->start_ns);
+}
+
+/* Thread id -> indexes of its calls that can make GPU work. */
+static GHashTable *calls_by_thread(const struct trace *trace)
+{
+    GHashTable *threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    for (uint32_t i = 0; i < trace->calls->len; i++) {
+        const struct trace_shape *shape =
+            AT(trace->shapes, struct trace_shape, AT(trace->calls, struct trace_call, i)->shape);
+        if (!trace_op_makes_work(shape->op))
+            continue;
+        GArray *calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(shape->thread));
+        if (!calls) {
+            calls = ARRAY_OF(uint32_t);
+            g_hash_table_insert(threads, GUINT_TO_POINTER(shape->thread), calls);
+        }
+        array_add(calls, &i);
+    }
+    return threads;
+}
+
+static uint32_t nearest_call(const struct trace *trace, const GArray *indexes, uint64_t time_ns)
+{
+    const struct trace_call *calls = AT(trace->calls, struct trace_call, 0);
+    const uint32_t *index = AT(indexes, uint32_t, 0);
+    uint32_t low = 0, high = indexes->len;
+    while (low < high) { /* finds the first call that starts after the time */
+        uint32_t middle = low + (high - low) / 2;
+        if (calls[index[middle]].start_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    uint64_t before_ns = low ? excess(time_ns, calls[index[low - 1]].end_ns) : UINT64_MAX;
+    uint64_t after_ns = low < indexes->len ? calls[index[low]].start_ns - time_ns : UINT64_MAX;
+    if (MIN(before_ns, after_ns) > NEAR_NS)
+        return NONE;
+    return index[before_ns <= after_ns ? low - 1 : low];
+}
+
+static void find_calls(const struct trace *trace, GArray *ties)
+{
+    g_autoptr(GHashTable) threads = calls_by_thread(trace);
+    FOR_EACH(struct tie, tie, ties) {
+        const GArray *calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(tie->thread));
+        tie->call = calls ? nearest_call(trace, calls, tie->time_ns) : NONE;
+    }
+    g_array_sort(ties, by_correlation);
+}
+
+static uint32_t call_of(const GArray *ties, uint32_t correlation)
+{
+    struct tie wanted = {.correlation = correlation};
+    const struct tie *tie =
+        ties->len ? bsearch(&wanted, ties->data, ties->len, sizeof(wanted), by_correlation) : NULL;
+    return tie ? tie->call : NONE;
+}
+
+void ties_apply(struct trace *trace, GArray *ties)
+{
+    g_array_sort(trace->calls, by_start);
+    find_calls(trace, ties);
+    FOR_EACH(struct trace_work, work, trace->works)
+        work->call = call_of(ties, work->correlation);
+    g_array_sort(trace->works, by_call_and_start);
+    for (uint32_t i = 0; i < trace->works->len; i++) {
+        uint32_t owner = AT(trace->works, struct trace_work, i)->call;
+        if (owner == NONE)
+            break;
+        struct trace_call *call = AT(trace->calls, struct trace_call, owner);
+        if (!call->work_count++)
+            call->first_work = i;
+    }
+}

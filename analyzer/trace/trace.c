@@ -1,0 +1,91 @@
+#include "trace/trace.h"
+
+struct trace *trace_new(const char *path)
+{
+    struct trace *trace = g_new(struct trace, 1);
+    *trace = (struct trace){.path = g_strdup(path),
+                            .strings = g_string_chunk_new(4096),
+                            .facts = ARRAY_OF(struct trace_fact),
+                            .modules = ARRAY_OF(struct trace_module),
+                            .frames = ARRAY_OF(struct trace_frame),
+                            .stacks = ARRAY_OF(struct trace_stack),
+                            .regions = ARRAY_OF(struct trace_region),
+                            .shapes = ARRAY_OF(struct trace_shape),
+                            .work_shapes = ARRAY_OF(struct trace_work_shape),
+                            .calls = ARRAY_OF(struct trace_call),
+                            .works = ARRAY_OF(struct trace_work),
+                            .symbols = ARRAY_OF(struct trace_symbol),
+                            .places = ARRAY_OF(struct source_place),
+                            .symbol_index = index_new()};
+    return trace;
+}
+
+void trace_free(struct trace *trace)
+{
+    if (!trace)
+        return;
+    GArray *arrays[] = {trace->facts,   trace->modules, trace->frames,      trace->stacks,
+                        trace->regions, trace->shapes,  trace->work_shapes, trace->calls,
+                        trace->works,   trace->symbols, trace->places};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_hash_table_unref(trace->symbol_index);
+    g_string_chunk_free(trace->strings);
+    g_free(trace->path);
+    g_free(trace);
+}
+
+const char *trace_string(struct trace *trace, const char *text)
+{
+    return g_string_chunk_insert_const(trace->strings, text ? text : "");
+}
+
+const char *trace_fact(const struct trace *trace, const char *key)
+{
+    FOR_EACH(struct trace_fact, fact, trace->facts)
+        if (strcmp(fact->key, key) == 0)
+            return fact->value;
+    return NULL;
+}
+
+const char *trace_gpu_fact(const struct trace *trace, uint32_t device, const char *name)
+{
+    g_autofree char *key = g_strdup_printf("gpu.%u.%s", device, name);
+    return trace_fact(trace, key);
+}
+
+const char *trace_program(const struct trace *trace)
+{
+    const char *name = trace_fact(trace, TRACE_FACT_PROGRAM);
+    return name ? name : "unknown program";
+}
+
+bool trace_is_complete(const struct trace *trace)
+{
+    return trace->header.end_ns && !trace->header.write_errno && !trace->is_cut;
+}
+
+const struct trace_symbol *trace_find_symbol(const struct trace *trace, struct trace_frame frame)
+{
+    uint32_t found = index_get(trace->symbol_index, (struct key){frame.module, frame.offset, 0});
+    return found == NONE ? NULL : AT(trace->symbols, struct trace_symbol, found);
+}
+
+const struct trace_symbol *trace_add_symbol(struct trace *trace, struct trace_frame frame,
+                                            uint32_t first_place)
+{
+    struct trace_symbol symbol = {frame, first_place, trace->places->len - first_place};
+    return index_item(trace->symbol_index, (struct key){frame.module, frame.offset, 0},
+                      trace->symbols, &symbol);
+}
+
+struct interval trace_call_gpu_time(const struct trace *trace, const struct trace_call *call)
+{
+    struct interval all = {0};
+    for (uint32_t i = 0; i < call->work_count; i++) {
+        const struct trace_work *work = trace_call_work(trace, call, i);
+        all.start_ns = all.start_ns ? all.start_ns : work->start_ns;
+        all.end_ns = MAX(all.end_ns, work->end_ns);
+    }
+    return all;
+}

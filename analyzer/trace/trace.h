@@ -1,0 +1,124 @@
+/* A trace in memory: the recorded facts, decoded and put in order, with nothing inferred. */
+#pragma once
+
+#include "preload/trace_format.h"
+#include "util/index.h"
+
+#define TRACE_MAX_DEVICES 256
+
+struct trace_fact {
+    const char *key, *value;
+};
+
+struct trace_module {
+    const char *path;
+    const char *build_id; /* in hexadecimal; empty if the file has none */
+};
+
+/* A return address: relative to its module, or absolute if the module is NONE. */
+struct trace_frame {
+    uint32_t module;
+    uint64_t offset;
+};
+
+struct trace_stack {
+    uint32_t first_frame, frame_count; /* innermost first */
+};
+
+struct source_place {
+    const char *function, *file; /* empty if unknown */
+    uint32_t line;               /* 0 if unknown */
+};
+
+/* What a frame is in the source: several places where functions were inlined, innermost first. */
+struct trace_symbol {
+    struct trace_frame frame;
+    uint32_t first_place, place_count;
+};
+
+/* All that a call has in common with its repeats. */
+struct trace_shape {
+    enum trace_op op;
+    uint32_t result, flags, device, thread, stack;
+    uint64_t stream, handle, value;
+    const char *driver_name, *runtime_name, *kernel;
+    uint32_t first_region, region_count;
+};
+
+struct trace_call {
+    uint64_t start_ns, end_ns;
+    uint32_t own_ns; /* memspy's time after the call */
+    uint32_t shape;
+    uint32_t first_work, work_count;
+};
+
+struct trace_work_shape {
+    enum trace_work_kind kind;
+    uint32_t device, stream;
+    bool in_graph;
+    enum trace_memory to, from;
+    uint64_t size_bytes, copies, threads;
+    const char *name;
+};
+
+/* A kernel, copy or memset as the GPU ran it. */
+struct trace_work {
+    uint64_t start_ns, end_ns; /* both 0 if it has no timing */
+    uint32_t shape;
+    union {
+        uint32_t correlation; /* while the trace is being read */
+        uint32_t call;        /* afterwards; NONE if no recorded call made it */
+    };
+};
+
+/* Equal strings are one pointer, so they can be compared and used as keys by address. */
+struct trace {
+    char *path;
+    struct trace_header header;
+    int64_t modified_s;
+    bool is_cut; /* the file ends before its contents do */
+
+    GStringChunk *strings;
+    GArray *facts, *modules, *frames, *stacks, *regions, *shapes, *work_shapes;
+    GArray *calls; /* by start time */
+    GArray *works; /* by call, then by start time */
+    GArray *symbols, *places;
+    GHashTable *symbol_index;
+};
+
+struct trace *trace_new(const char *path);
+void trace_free(struct trace *trace);
+
+const char *trace_string(struct trace *trace, const char *text);
+
+/* NULL if the trace does not have it. */
+const char *trace_fact(const struct trace *trace, const char *key);
+const char *trace_gpu_fact(const struct trace *trace, uint32_t device, const char *name);
+const char *trace_program(const struct trace *trace);
+
+/* Whether the program ended normally and the file holds all that was written. */
+bool trace_is_complete(const struct trace *trace);
+
+const struct trace_symbol *trace_find_symbol(const struct trace *trace, struct trace_frame frame);
+
+/* Gives the frame all places from first_place to the last one added. */
+const struct trace_symbol *trace_add_symbol(struct trace *trace, struct trace_frame frame,
+                                            uint32_t first_place);
+
+static inline const struct trace_work_shape *trace_work_shape(const struct trace *trace,
+                                                              const struct trace_work *work)
+{
+    return AT(trace->work_shapes, struct trace_work_shape, work->shape);
+}
+
+static inline const struct trace_work *trace_call_work(const struct trace *trace,
+                                                       const struct trace_call *call, uint32_t i)
+{
+    return AT(trace->works, struct trace_work, call->first_work + i);
+}
+
+/* The call's GPU work from first start to last end; both are 0 if none of it is timed. */
+struct interval {
+    uint64_t start_ns, end_ns;
+};
+struct interval trace_call_gpu_time(const struct trace *trace, const struct trace_call *call);

@@ -1,0 +1,41 @@
+/* What every file of the analyzer needs: GLib, typed access to its arrays, and errors. */
+#pragma once
+
+#include <glib.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define NONE UINT32_MAX /* an index that refers to nothing */
+
+#define KIB 1024ull
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+#define ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
+#define AT(array, type, index) ((type *)(void *)(array)->data + (index))
+#define FOR_EACH(type, item, array)                                                                \
+    for (__auto_type item = AT(array, type, 0); (item) && (item) < AT(array, type, (array)->len);  \
+         (item)++)
+
+/* Appends a copy of the item, and returns its index. */
+static inline uint32_t array_add(GArray *array, const void *item)
+{
+    return g_array_append_vals(array, item, 1)->len - 1;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* a - b, or 0 where that would be negative. */
+static inline uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Sets an error whose text names the cause and the remedy, and is false. */
+#define FAIL(error, ...)                                                                           \
+    (g_set_error(error, g_quark_from_static_string("memspy"), 0, __VA_ARGS__), false)
+
+/* Notes are sentences for the user, kept in a GPtrArray that owns them. */
+#define ADD_NOTE(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))

@@ -1,0 +1,61 @@
+#include "util/units.h"
+
+#include <stdio.h>
+
+/* Three significant digits, without trailing zeros. */
+static struct figure scaled(double value, double step, const char *const *units)
+{
+    for (; value >= 999.5 && units[1]; units++)
+        value /= step;
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), value >= 999.5 ? "%.0f %s" : "%.3g %s", value,
+             *units);
+    return figure;
+}
+
+struct figure units_time(double ns)
+{
+    return scaled(ns, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+}
+
+struct figure units_bytes(uint64_t bytes)
+{
+    return scaled((double)bytes, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+}
+
+struct figure units_rate(double bytes_per_ns)
+{
+    return scaled(bytes_per_ns * 1e6, 1000, (const char *[]){"kB/s", "MB/s", "GB/s", "TB/s", NULL});
+}
+
+struct figure units_count(uint64_t count)
+{
+    char digits[24];
+    struct figure figure = {0};
+    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0)
+            figure.text[to++] = ',';
+        figure.text[to++] = digits[from];
+    }
+    return figure;
+}
+
+bool units_parse_bytes(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    char *rest;
+    double value = g_ascii_strtod(text, &rest);
+    if (!g_ascii_isdigit(*text))
+        return false;
+    rest += strspn(rest, " ");
+    const char *prefix = *rest ? strchr(prefixes, g_ascii_toupper(*rest)) : NULL;
+    if (prefix) {
+        value *= (double)(KIB << 10 * (prefix - prefixes));
+        rest += rest[1] == 'i' ? 2 : 1;
+    }
+    if ((*rest && g_ascii_strcasecmp(rest, "B") != 0) || value >= (double)INT64_MAX)
+        return false;
+    *bytes = (uint64_t)value;
+    return true;
+}

@@ -1,0 +1,49 @@
+AC_PREREQ([2.69])
+AC_INIT([memspy], [0.1.0])
+AC_CONFIG_SRCDIR([preload/hook_table.def])
+AC_CONFIG_AUX_DIR([m4/build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+dnl Everything that is missing is named at once, with the package that has it.
+missing=""
+AC_DEFUN([MEMSPY_MISSING], [missing="$missing
+  $1"])
+
+MEMSPY_CUDA
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68], [], [MEMSPY_MISSING([GLib 2.68+ (libglib2.0-dev)])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [], [MEMSPY_MISSING([Jansson (libjansson-dev)])])
+PKG_CHECK_MODULES([DW], [libdw], [], [MEMSPY_MISSING([libdw (libdw-dev)])])
+PKG_CHECK_VAR([UNWIND_LIBDIR], [libunwind], [libdir], [],
+              [MEMSPY_MISSING([libunwind (libunwind-dev)])])
+AC_CHECK_HEADER([xxhash.h], [], [MEMSPY_MISSING([xxHash (libxxhash-dev)])])
+AC_CHECK_LIB([stdc++], [__cxa_demangle], [:], [MEMSPY_MISSING([libstdc++ (g++)])])
+AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing
+On Debian and Ubuntu, ./bootstrap installs all of them.])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [can_test=yes], [can_test="no: needs libcmocka-dev"])
+AM_PATH_PYTHON([3.9], [], [can_test="no: needs python3"])
+AC_SUBST([CAN_TEST], [$can_test])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wundef"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AC_MSG_RESULT([
+  $PACKAGE_STRING
+  prefix:      $prefix
+  compiler:    $CC $CFLAGS
+  CUDA:        $CUDA_ROOT ($NVCC)
+  CUPTI:       $CUPTI_INCLUDE
+  make check:  $can_test
+])

@@ -1,0 +1,48 @@
+// Stands in for a program's kernel: touches the ranges that it may have, for as long as it ran.
+#include "stand_in.h"
+
+// Keeps the compiler from dropping the loads.
+__device__ uint32_t memspy_sink;
+
+static __device__ uint64_t now_ns()
+{
+    uint64_t time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
+static __device__ uint32_t touch(const stand_in_range &range, uint64_t index)
+{
+    uint4 *word = reinterpret_cast<uint4 *>(range.address) + index * range.stride_words;
+    uint4 value = make_uint4(index, index >> 1, ~index, 1);
+    if (range.reads)
+        value = __ldcv(word); // not from a cache: the program's kernel gets fresh data too
+    if (range.writes)
+        *word = value;
+    return value.x ^ value.y ^ value.z ^ value.w;
+}
+
+extern "C" __global__ void __launch_bounds__(STAND_IN_BLOCK_THREADS)
+    memspy_stand_in(const stand_in_arguments arguments)
+{
+    uint64_t end_ns = now_ns() + arguments.block_ns;
+    uint64_t threads = gridDim.x * static_cast<uint64_t>(blockDim.x);
+    uint32_t sum = 0;
+    for (uint64_t i = blockIdx.x * static_cast<uint64_t>(blockDim.x) + threadIdx.x;
+         i < arguments.most_words; i += threads) {
+#pragma unroll
+        for (uint32_t r = 0; r < STAND_IN_MAX_RANGES; r++)
+            if (r < arguments.range_count && i < arguments.ranges[r].words)
+                sum += touch(arguments.ranges[r], i);
+        if (arguments.flags & STAND_IN_STOP_ON_TIME && now_ns() >= end_ns)
+            break;
+    }
+    if (sum == 0x9e3779b9)
+        memspy_sink = sum;
+    __syncthreads();
+    if (arguments.flags & STAND_IN_WAIT_AFTER)
+        end_ns = now_ns() + arguments.block_ns;
+    while (threadIdx.x == 0 && now_ns() < end_ns)
+        ;
+    __syncthreads(); // the whole block keeps its place on the GPU until then
+}

@@ -1,0 +1,48 @@
+dnl MEMSPY_CUDA: finds the CUDA Toolkit and CUPTI's headers.
+dnl Sets CUDA_ROOT, CUDA_CPPFLAGS, CUDA_LIBDIR, CUPTI_INCLUDE and NVCC. Nothing of memspy links
+dnl with NVIDIA's libraries; CUDA_LIBDIR is for the example and the GPU tests.
+AC_DEFUN([MEMSPY_CUDA], [
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit (default: search)])])
+AC_MSG_CHECKING([for the CUDA Toolkit])
+CUDA_ROOT=""
+memspy_try_cuda() {
+    if test -z "$CUDA_ROOT" && test -f "$[]1/include/cuda.h" && test -x "$[]1/bin/nvcc"; then
+        CUDA_ROOT=$(cd "$[]1" && pwd)
+    fi
+}
+AS_IF([test -n "$with_cuda" && test "$with_cuda" != yes],
+      [cuda_searched="$with_cuda"
+       memspy_try_cuda "$with_cuda"],
+      [cuda_searched="CUDA_HOME, CUDA_PATH, PATH, /usr/local/cuda or /opt/cuda"
+       nvcc_on_path=$(command -v nvcc)
+       for dir in "$CUDA_HOME" "$CUDA_PATH" "${nvcc_on_path%/bin/nvcc}" /usr/local/cuda /opt/cuda; do
+           test -n "$dir" && memspy_try_cuda "$dir"
+       done])
+AC_MSG_RESULT([${CUDA_ROOT:-no}])
+
+AS_IF([test -z "$CUDA_ROOT"],
+      [MEMSPY_MISSING([the CUDA Toolkit: no bin/nvcc and include/cuda.h in $cuda_searched; use --with-cuda=DIR])],
+      [NVCC="$CUDA_ROOT/bin/nvcc"
+       cuda_version=$(sed -n 's/^.define CUDA_VERSION //p' "$CUDA_ROOT/include/cuda.h")
+       AS_IF([test "${cuda_version:-0}" -lt 12000],
+             [MEMSPY_MISSING([CUDA 12.0 or later: $CUDA_ROOT is older; use --with-cuda=DIR])])
+       CUDA_LIBDIR="$CUDA_ROOT/lib64"
+       test -d "$CUDA_LIBDIR" || CUDA_LIBDIR="$CUDA_ROOT/lib"
+
+       AC_MSG_CHECKING([for CUPTI's headers])
+       for dir in "$CUDA_ROOT/extras/CUPTI/include" "$CUDA_ROOT/include"; do
+           test -f "$dir/cupti.h" && CUPTI_INCLUDE="$dir"
+       done
+       AC_MSG_RESULT([${CUPTI_INCLUDE:-no}])
+       AS_IF([test -z "$CUPTI_INCLUDE"],
+             [MEMSPY_MISSING([CUPTI: no cupti.h under $CUDA_ROOT (cuda-cupti-dev or libcupti-dev)])])
+
+       dnl Naming /usr/include as a system folder would break the compiler's own search order.
+       for dir in "$CUDA_ROOT/include" "$CUPTI_INCLUDE"; do
+           test "$dir" = /usr/include || CUDA_CPPFLAGS="$CUDA_CPPFLAGS -isystem $dir"
+       done])
+AC_SUBST([CUDA_ROOT])
+AC_SUBST([CUDA_CPPFLAGS])
+AC_SUBST([CUDA_LIBDIR])
+AC_SUBST([NVCC])
+])

@@ -1,0 +1,11 @@
+/* Tells, coarsely and without a lock, whether a word could point into CUDA's memory.
+ * It keeps the other arguments of kernels, which are the program's data, out of the trace. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void address_filter_add(uint64_t address, uint64_t size_bytes);
+
+/* Never false for an address that was added. */
+bool address_filter_may_hold(uint64_t address);

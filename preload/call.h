@@ -1,0 +1,31 @@
+/* One hooked call from entry to return: times it, and writes its shape and its record. */
+#pragma once
+
+#include "hook_rows.h"
+#include "lane.h"
+
+struct call {
+    enum hook_id id;
+    CUresult result;
+    int program_errno;
+    uint64_t start_ns, end_ns;
+    struct lane *lane;
+
+    /* The description, filled in by describe.h. */
+    uint64_t default_stream, stream, handle, value;
+    uint32_t flags;
+    const struct lane_kernel *kernel;
+    struct trace_encoder regions;
+};
+
+/* False if the call is to pass through unrecorded; else the other two must follow. */
+bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant);
+
+/* True if the call is to be described. The pointers in a failed call may not be valid. */
+bool call_returned(struct call *call, CUresult result);
+
+/* Returns the driver's result, with errno as the driver left it. */
+CUresult call_end(struct call *call);
+
+/* Adds all of these regions to the call, or marks it as partial. */
+void call_add_regions(struct call *call, const struct trace_region *regions, size_t count);

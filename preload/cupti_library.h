@@ -1,0 +1,23 @@
+/* Finds a CUPTI that suits the driver, and the functions of it that the library uses. */
+#pragma once
+
+#include <cupti.h>
+#include <stdbool.h>
+
+struct cupti {
+    __typeof__(cuptiGetVersion) *version;
+    __typeof__(cuptiGetResultString) *result_string;
+    __typeof__(cuptiSetThreadIdType) *set_thread_id_type;
+    __typeof__(cuptiActivityRegisterTimestampCallback) *set_clock;
+    __typeof__(cuptiActivityRegisterCallbacks) *set_buffer_callbacks;
+    __typeof__(cuptiActivityEnable) *enable;
+    __typeof__(cuptiActivityGetNextRecord) *next_record;
+    __typeof__(cuptiActivityGetNumDroppedRecords) *dropped_records;
+    __typeof__(cuptiActivityFlushAll) *flush;
+    CUptiResult (*enable_call)(CUpti_CallbackId, uint8_t); /* NULL in older versions */
+};
+
+extern struct cupti cupti;
+
+/* Fills `cupti`. Returns NULL, or why it cannot and what to do about that. */
+const char *cupti_library_open(void);

@@ -1,0 +1,54 @@
+#include "driver.h"
+
+#include <stdatomic.h>
+
+#include "loader.h"
+
+struct driver driver;
+
+void *driver_library(void)
+{
+    static _Atomic(void *) library;
+    if (!library)
+        library = loader_open_if_loaded("libcuda.so.1");
+    return library;
+}
+
+bool driver_is_initialized(void)
+{
+    void *library = driver_library();
+    CUresult (*device_count)(int *) = NULL;
+    int count = 0;
+    return library && LOADER_BIND(device_count, library, "cuDeviceGetCount") &&
+           device_count(&count) == CUDA_SUCCESS;
+}
+
+bool driver_bind(void)
+{
+    void *library = driver_library();
+#define BIND(member, name) LOADER_BIND(driver.member, library, name)
+    BIND(function_name, "cuFuncGetName");
+    BIND(kernel_name, "cuKernelGetName");
+    BIND(function_parameter, "cuFuncGetParamInfo");
+    BIND(kernel_parameter, "cuKernelGetParamInfo");
+    return BIND(version, "cuDriverGetVersion") && BIND(device_count, "cuDeviceGetCount") &&
+           BIND(device_name, "cuDeviceGetName") && BIND(device_memory, "cuDeviceTotalMem_v2") &&
+           BIND(device_attribute, "cuDeviceGetAttribute") &&
+           BIND(device_bus_id, "cuDeviceGetPCIBusId") && BIND(current_device, "cuCtxGetDevice") &&
+           BIND(pointer_attributes, "cuPointerGetAttributes") &&
+           BIND(address_range, "cuMemGetAddressRange_v2") &&
+           BIND(is_capturing, "cuStreamIsCapturing") &&
+           BIND(array_descriptor, "cuArray3DGetDescriptor_v2") &&
+           BIND(handle_properties, "cuMemGetAllocationPropertiesFromHandle");
+#undef BIND
+}
+
+enum trace_memory driver_locate(CUdeviceptr address)
+{
+    /* Unlike cuPointerGetAttribute, this succeeds for memory that CUDA does not know. */
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    void *value = &type;
+    driver.pointer_attributes(1, &attribute, &value, address);
+    return type == CU_MEMORYTYPE_DEVICE ? TRACE_MEMORY_DEVICE : TRACE_MEMORY_HOST;
+}

@@ -1,0 +1,41 @@
+/* The driver functions that the library itself calls to describe what the program did. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+#include "trace_format.h"
+
+/* Those marked optional are NULL on older drivers. */
+struct driver {
+    CUresult (*version)(int *);
+    CUresult (*device_count)(int *);
+    CUresult (*device_name)(char *, int, CUdevice);
+    CUresult (*device_memory)(size_t *, CUdevice);
+    CUresult (*device_attribute)(int *, CUdevice_attribute, CUdevice);
+    CUresult (*device_bus_id)(char *, int, CUdevice);
+    CUresult (*current_device)(CUdevice *);
+    CUresult (*pointer_attributes)(unsigned, CUpointer_attribute *, void **, CUdeviceptr);
+    CUresult (*address_range)(CUdeviceptr *, size_t *, CUdeviceptr);
+    CUresult (*is_capturing)(CUstream, CUstreamCaptureStatus *);
+    CUresult (*array_descriptor)(CUDA_ARRAY3D_DESCRIPTOR *, CUarray);
+    CUresult (*handle_properties)(CUmemAllocationProp *, CUmemGenericAllocationHandle);
+    CUresult (*function_name)(const char **, void *);                /* optional */
+    CUresult (*kernel_name)(const char **, void *);                  /* optional */
+    CUresult (*function_parameter)(void *, size_t, size_t *, size_t *); /* optional */
+    CUresult (*kernel_parameter)(void *, size_t, size_t *, size_t *);   /* optional */
+};
+
+extern struct driver driver;
+
+/* libcuda's handle if the program has loaded it, else NULL. From then on it stays loaded. */
+void *driver_library(void);
+
+/* Whether cuInit has succeeded. */
+bool driver_is_initialized(void);
+
+/* Fills `driver`; false if a required function is absent. */
+bool driver_bind(void);
+
+/* TRACE_MEMORY_HOST or TRACE_MEMORY_DEVICE, for a pointer that could be either. */
+enum trace_memory driver_locate(CUdeviceptr address);

@@ -1,0 +1,10 @@
+/* Each kernel's name and parameter sizes, asked of the driver once per thread. */
+#pragma once
+
+#include "lane.h"
+
+/* The handle, a CUfunction or a CUkernel, must just have been launched. */
+const struct lane_kernel *kernel_layout_find(struct lane *lane, void *handle);
+
+/* Handles get reused after an unload; a stale layout would read past the program's arguments. */
+void kernel_layout_forget_all(void);

@@ -1,0 +1,4 @@
+/* Records the process, the driver, the GPUs and the NUMA layout as facts. */
+#pragma once
+
+void machine_write_facts(void);

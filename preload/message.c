@@ -1,0 +1,50 @@
+#include "message.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct stat first_stderr;
+static bool had_stderr;
+
+void message_init(void)
+{
+    had_stderr = fstat(STDERR_FILENO, &first_stderr) == 0;
+}
+
+static bool stderr_is_unchanged(void)
+{
+    struct stat now;
+    return had_stderr && fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
+/* A closed pipe or a file size limit would otherwise kill the program. */
+static void write_without_signals(const char *line, size_t size)
+{
+    sigset_t fatal, before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    if (write(STDERR_FILENO, line, size) < 0 && (errno == EPIPE || errno == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void message_print(const char *format, ...)
+{
+    char text[PATH_MAX], line[sizeof(text) + 16];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    int size = snprintf(line, sizeof(line), "memspy: %s\n", text);
+    if (size > 0 && stderr_is_unchanged())
+        write_without_signals(line, (size_t)size);
+}

@@ -1,0 +1,149 @@
+#include "session.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "activity.h"
+#include "driver.h"
+#include "guard.h"
+#include "lane.h"
+#include "machine.h"
+#include "message.h"
+#include "stack.h"
+#include "trace_file.h"
+
+#define START_WAIT_NS 2000000000u
+
+enum state { IDLE, STARTING, RECORDING, OFF };
+
+THREAD_LOCAL bool guard_inside;
+
+static _Atomic(enum state) state;
+static _Atomic(uint64_t) start_deadline_ns;
+static _Atomic(const char *) unhooked;
+static const char *no_timings;
+static pid_t owner;
+
+static bool wants_timings(void)
+{
+    const char *depth = getenv("MEMSPY_DEPTH");
+    if (depth && strcmp(depth, "calls") == 0)
+        return false;
+    if (depth && *depth && strcmp(depth, "timeline") != 0)
+        message_print("MEMSPY_DEPTH is \"%s\", but must be calls or timeline; using timeline",
+                      depth);
+    return true;
+}
+
+static bool owns_recording(void)
+{
+    return state == RECORDING && getpid() == owner;
+}
+
+/* Runs from atexit, and so before the destructors of CUPTI and the driver. */
+static void collect_last_timings(void)
+{
+    bool was_inside = guard_inside;
+    guard_inside = true;
+    if (owns_recording())
+        activity_finish();
+    guard_inside = was_inside;
+}
+
+/* A child shares the parent's mapped chunks, and cannot use the parent's CUDA anyway. */
+static void stop_in_child(void)
+{
+    state = OFF;
+}
+
+static void write_unhooked(void)
+{
+    const char *name = atomic_exchange(&unhooked, NULL);
+    if (name)
+        lane_write_fact(TRACE_FACT_NO_HOOK,
+                        "the program may use a version of %s that this memspy does not know; "
+                        "rebuild memspy with the program's CUDA Toolkit",
+                        name);
+}
+
+static bool start(void)
+{
+    if (!driver_bind()) {
+        message_print("this NVIDIA driver is too old; the program runs unrecorded");
+        return false;
+    }
+    if (!trace_file_create())
+        return false;
+    owner = getpid();
+    lane_init();
+    machine_write_facts();
+    write_unhooked();
+    stack_init();
+    if (!wants_timings())
+        lane_write_fact(TRACE_FACT_NO_TIMINGS,
+                        "recorded at depth \"calls\"; record with --depth timeline");
+    else if ((no_timings = activity_start()))
+        lane_write_fact(TRACE_FACT_NO_TIMINGS, "%s", no_timings);
+    atexit(collect_last_timings);
+    return true;
+}
+
+/* The wait is bounded: this thread may hold the loader's lock, which the starting one needs. */
+static void wait_for_start(void)
+{
+    while (state == STARTING && clock_now_ns() < start_deadline_ns)
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    if (state == STARTING)
+        trace_file_count_dropped(1);
+}
+
+bool session_is_recording(void)
+{
+    enum state seen = atomic_load_explicit(&state, memory_order_acquire);
+    if (seen == RECORDING)
+        return true;
+    if (seen == OFF || (seen == IDLE && !driver_is_initialized()))
+        return false;
+    if (seen == IDLE)
+        start_deadline_ns = clock_now_ns() + START_WAIT_NS;
+    if (seen == IDLE && atomic_compare_exchange_strong(&state, &seen, STARTING)) {
+        pthread_atfork(NULL, NULL, stop_in_child);
+        state = start() ? RECORDING : OFF;
+    } else {
+        wait_for_start();
+    }
+    return state == RECORDING;
+}
+
+void session_note_unhooked(const char *name)
+{
+    unhooked = name;
+    if (state == RECORDING)
+        write_unhooked();
+}
+
+__attribute__((constructor)) static void session_load(void)
+{
+    message_init();
+}
+
+/* Recording goes on after this, for the CUDA calls of later destructors. */
+__attribute__((destructor)) static void session_unload(void)
+{
+    if (!owns_recording())
+        return;
+    collect_last_timings(); /* if CUDA started before main, the atexit handler is still to come */
+    const struct trace_header *header = trace_file_finish();
+    if (no_timings)
+        message_print("no GPU timings: %s", no_timings);
+    if (header->write_errno)
+        message_print("the recording stopped early: %s; set MEMSPY_OUTPUT to a place with room",
+                      strerror((int)header->write_errno));
+    if (header->dropped_records)
+        message_print("%" PRIu64 " records were dropped", header->dropped_records);
+    message_print("recorded %" PRIu64 " CUDA calls in %.2f s; see them with: memspy report %s",
+                  lane_total_calls(), (double)(header->end_ns - header->start_ns) / 1e9,
+                  trace_file_path());
+}

@@ -1,0 +1,16 @@
+/* Captures the program's call stack with libunwind, and writes each distinct one once. */
+#pragma once
+
+#include "lane.h"
+
+struct stack {
+    void *frames[TRACE_MAX_FRAMES];
+    size_t first, end; /* the program's frames; the library's own come before them */
+    uint64_t hash;
+};
+
+void stack_init(void);
+void stack_capture(struct stack *stack);
+
+/* The stack's slot in this lane, after writing its definition if need be. */
+uint32_t stack_define(struct lane *lane, const struct stack *stack);

@@ -1,0 +1,168 @@
+#include "trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base.h"
+#include "message.h"
+#include "trace_codec.h"
+
+#define SUFFIX ".trace"
+#define NAME_ATTEMPTS 100
+
+/* No descriptor is kept: the program may close it and get the same number for a file of its own. */
+static char path[PATH_MAX];
+static struct stat identity;
+static struct trace_header *header;
+static size_t page_bytes;
+
+/* Allocating first makes a full disk an error here, rather than a SIGBUS at some later store. */
+static void *map_range(int fd, uint64_t offset, size_t size_bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size_bytes > limit.rlim_cur) {
+        errno = EFBIG; /* trying would raise SIGXFSZ */
+        return NULL;
+    }
+    do
+        errno = posix_fallocate(fd, (off_t)offset, (off_t)size_bytes);
+    while (errno == EINTR);
+    if (errno)
+        return NULL;
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void close_keeping_errno(int fd)
+{
+    int error = errno;
+    close(fd);
+    errno = error;
+}
+
+static bool start_file(int fd)
+{
+    header = map_range(fd, 0, page_bytes);
+    if (!header)
+        return false;
+    *header = (struct trace_header){.version = TRACE_VERSION,
+                                    .pid = (uint32_t)getpid(),
+                                    .start_ns = clock_now_ns(),
+                                    .file_bytes = page_bytes};
+    memcpy(header->magic, TRACE_MAGIC, TRACE_MAGIC_BYTES);
+    return true;
+}
+
+/* An empty file, as mktemp makes, may be taken; the lock settles which process gets it. */
+static bool claim(const char *name)
+{
+    int fd = open(name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    if (fd < 0)
+        return false;
+    bool taken = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    taken = taken || fstat(fd, &identity) != 0 || !S_ISREG(identity.st_mode) || identity.st_size;
+    if (taken)
+        errno = EEXIST;
+    bool claimed = !taken && realpath(name, path) && start_file(fd);
+    close_keeping_errno(fd);
+    return claimed;
+}
+
+/* FILE, then FILE with the process id, then with a number as well. */
+static void choose_name(char *name, size_t size, const char *wanted, int attempt)
+{
+    int stem = (int)strlen(wanted), suffix = (int)strlen(SUFFIX);
+    if (stem > suffix && strcmp(wanted + stem - suffix, SUFFIX) == 0)
+        stem -= suffix;
+    if (attempt == 0)
+        snprintf(name, size, "%s", wanted);
+    else if (attempt == 1)
+        snprintf(name, size, "%.*s.%d" SUFFIX, stem, wanted, getpid());
+    else
+        snprintf(name, size, "%.*s.%d-%d" SUFFIX, stem, wanted, getpid(), attempt);
+}
+
+bool trace_file_create(void)
+{
+    page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    char fallback[NAME_MAX], name[PATH_MAX];
+    const char *wanted = getenv("MEMSPY_OUTPUT");
+    int attempt = 0;
+    if (!wanted || !*wanted) {
+        snprintf(fallback, sizeof(fallback), "memspy.%.100s" SUFFIX, program_invocation_short_name);
+        wanted = fallback;
+        attempt = 1;
+    }
+    do {
+        choose_name(name, sizeof(name), wanted, attempt);
+        if (claim(name))
+            return true;
+    } while ((errno == EEXIST || errno == ELOOP) && ++attempt < NAME_ATTEMPTS);
+    message_print("cannot write %s: %s. The program runs unrecorded; set MEMSPY_OUTPUT to a file "
+                  "that you can write.",
+                  name, strerror(errno));
+    return false;
+}
+
+const char *trace_file_path(void)
+{
+    return path;
+}
+
+static int reopen(void)
+{
+    struct stat now;
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 ||
+        (fstat(fd, &now) == 0 && now.st_dev == identity.st_dev && now.st_ino == identity.st_ino))
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
+}
+
+struct trace_chunk *trace_file_map_chunk(size_t size_bytes)
+{
+    if (__atomic_load_n(&header->write_errno, __ATOMIC_RELAXED))
+        return NULL;
+    size_bytes = trace_round_up(size_bytes, page_bytes);
+    struct trace_chunk *chunk = NULL;
+    int fd = reopen();
+    if (fd >= 0) {
+        uint64_t offset = __atomic_fetch_add(&header->file_bytes, size_bytes, __ATOMIC_RELAXED);
+        chunk = map_range(fd, offset, size_bytes);
+        close_keeping_errno(fd);
+    }
+    if (chunk)
+        chunk->size_bytes = (uint32_t)size_bytes;
+    else
+        __atomic_store_n(&header->write_errno, (uint32_t)errno, __ATOMIC_RELAXED);
+    return chunk;
+}
+
+void trace_file_unmap_chunk(struct trace_chunk *chunk)
+{
+    if (chunk)
+        munmap(chunk, chunk->size_bytes);
+}
+
+void trace_file_count_dropped(uint64_t records)
+{
+    if (header)
+        __atomic_fetch_add(&header->dropped_records, records, __ATOMIC_RELAXED);
+}
+
+const struct trace_header *trace_file_finish(void)
+{
+    header->end_ns = clock_now_ns();
+    return header;
+}

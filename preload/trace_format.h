@@ -1,0 +1,141 @@
+/* The trace file's layout and vocabulary; doc/trace-format.md describes each record. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "MEMSPY\0T"
+#define TRACE_MAGIC_BYTES 8
+#define TRACE_VERSION 1
+#define TRACE_CHUNK_MAGIC 0x4b4e4843u /* "CHNK" */
+#define TRACE_BLOCK_BYTES 4096u       /* chunks start at multiples of this */
+#define TRACE_MAX_CHUNK_BYTES (4u << 20)
+#define TRACE_SLOTS 4096u /* definitions of one kind that a lane can refer to at a time */
+#define TRACE_MAX_FRAMES 64u
+#define TRACE_TYPE_BITS 4
+
+/* Integers in the two headers are little-endian, like every CPU that CUDA supports. */
+struct trace_header {
+    char magic[TRACE_MAGIC_BYTES];
+    uint32_t version;
+    uint32_t pid;
+    uint64_t start_ns; /* CLOCK_MONOTONIC, as are all times */
+    /* The rest is updated in place, so that it can be told even when the disk is full. */
+    uint64_t end_ns;     /* 0 until the program exits normally */
+    uint64_t file_bytes; /* bytes that the library has handed out to chunks */
+    uint64_t dropped_records;
+    uint32_t write_errno; /* why the recording stopped early, or 0 */
+    uint32_t reserved;
+};
+
+/* A lane is what one thread wrote: a series of chunks that is decoded on its own. */
+struct trace_chunk {
+    uint32_t magic;
+    uint32_t size_bytes; /* with this header */
+    uint32_t lane;
+    uint32_t sequence; /* within the lane, from 0 */
+    uint32_t thread;
+    uint32_t reserved;
+    uint64_t commit; /* checksum << 32 | payload bytes: one store publishes a record */
+};
+
+#define TRACE_SYMBOL_LANE UINT32_MAX /* appended by `memspy record` after the program ends */
+
+enum trace_record {
+    TRACE_RECORD_FACT = 1,
+    TRACE_RECORD_MODULE,
+    TRACE_RECORD_STACK,
+    TRACE_RECORD_CALL_SHAPE,
+    TRACE_RECORD_CALL,
+    TRACE_RECORD_WORK_SHAPE,
+    TRACE_RECORD_WORK,
+    TRACE_RECORD_TIE,
+    TRACE_RECORD_SYMBOL,
+};
+
+enum trace_op {
+    TRACE_OP_OTHER,
+    TRACE_OP_CONTEXT,
+    TRACE_OP_UNLOAD,
+    TRACE_OP_ALLOC,
+    TRACE_OP_FREE,
+    TRACE_OP_ALIAS,
+    TRACE_OP_COPY,
+    TRACE_OP_MEMSET,
+    TRACE_OP_PREFETCH,
+    TRACE_OP_ADVISE,
+    TRACE_OP_ATTACH,
+    TRACE_OP_LAUNCH,
+    TRACE_OP_GRAPH_LAUNCH,
+    TRACE_OP_HOST_FUNCTION,
+    TRACE_OP_STREAM_CREATE,
+    TRACE_OP_STREAM_DESTROY,
+    TRACE_OP_STREAM_WAIT,
+    TRACE_OP_STREAM_QUERY,
+    TRACE_OP_STREAM_SYNC,
+    TRACE_OP_EVENT_CREATE,
+    TRACE_OP_EVENT_DESTROY,
+    TRACE_OP_EVENT_RECORD,
+    TRACE_OP_EVENT_QUERY,
+    TRACE_OP_EVENT_SYNC,
+    TRACE_OP_DEVICE_SYNC,
+    TRACE_OP_COUNT
+};
+
+static inline bool trace_op_makes_work(enum trace_op op)
+{
+    return op == TRACE_OP_COPY || op == TRACE_OP_MEMSET || op == TRACE_OP_LAUNCH ||
+           op == TRACE_OP_GRAPH_LAUNCH;
+}
+
+enum trace_call_flag {
+    TRACE_CALL_ASYNC = 1 << 0,     /* the call takes a stream */
+    TRACE_CALL_CAPTURED = 1 << 1,  /* it went into a graph and did not run */
+    TRACE_CALL_PARTIAL = 1 << 2,   /* its regions are not all known */
+};
+
+/* What a region is. Copies know only the first three; allocations tell the rest. */
+enum trace_memory {
+    TRACE_MEMORY_HOST,
+    TRACE_MEMORY_DEVICE,
+    TRACE_MEMORY_ARRAY, /* the address is the array's handle */
+    TRACE_MEMORY_PINNED,
+    TRACE_MEMORY_REGISTERED,
+    TRACE_MEMORY_MANAGED,
+    TRACE_MEMORY_POOL,
+    TRACE_MEMORY_VIRTUAL,
+    TRACE_MEMORY_SYMBOL,
+    TRACE_MEMORY_IMPORTED,
+    TRACE_MEMORY_UNKNOWN,
+    TRACE_MEMORY_COUNT
+};
+
+struct trace_region {
+    enum trace_memory memory;
+    uint64_t address;
+    uint64_t size_bytes;
+    uint64_t span_bytes; /* first byte to last: more than the size if rows are pitched */
+    uint64_t row_bytes;
+};
+
+enum trace_work_kind {
+    TRACE_WORK_KERNEL,
+    TRACE_WORK_COPY,
+    TRACE_WORK_MEMSET,
+    TRACE_WORK_KIND_COUNT
+};
+
+/* Values that the trace takes from the driver API unchanged. */
+#define TRACE_STREAM_LEGACY 1u
+#define TRACE_STREAM_PER_THREAD 2u
+#define TRACE_STREAM_FLAG_NON_BLOCKING 1u
+#define TRACE_HOST_FLAG_MAPPED 2u
+#define TRACE_HOST_FLAG_WRITE_COMBINED 4u
+#define TRACE_RESULT_NOT_READY 600u
+
+/* Keys of the facts that the analyzer acts on. A "missing." fact says what is absent, and why. */
+#define TRACE_FACT_PROGRAM "process.name"
+#define TRACE_FACT_MISSING "missing."
+#define TRACE_FACT_NO_TIMINGS TRACE_FACT_MISSING "gpu_timings"
+#define TRACE_FACT_NO_STACKS TRACE_FACT_MISSING "stacks"
+#define TRACE_FACT_NO_HOOK TRACE_FACT_MISSING "calls"

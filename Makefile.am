@@ -103,6 +103,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/replay/modes.c analyzer/replay/modes.h \
 	analyzer/replay/replay.c analyzer/replay/replay.h \
 	analyzer/replay/runner.c analyzer/replay/runner.h \
+	analyzer/replay/script.c analyzer/replay/script.h \
 	analyzer/replay/stand_in.c analyzer/replay/stand_in.h \
 	analyzer/summary/blocked.c \
 	analyzer/summary/buffers.c \
@@ -143,7 +144,7 @@ example: doc/example.cu
 	$(NVCC_COMPILE) -g -L$(CUDA_LIBDIR) -o $@ $(srcdir)/doc/example.cu
 
 dist_doc_DATA = README.md COPYING
-EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu preload/libmemspy.map
+EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu preload/libmemspy.map doc
 CLEANFILES = kernels/stand_in.fatbin example
 
 # The library is preloaded by name, so the loader's cache must know it; nothing links with it.
@@ -169,3 +170,5 @@ clean-local:
 	rm -rf $(BINDIST) $(BINDIST).tar.gz
 
 .PHONY: bindist
+
+include tests/tests.am

@@ -30,7 +30,6 @@ On Debian and Ubuntu, ./bootstrap installs all of them.])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [can_test=yes], [can_test="no: needs libcmocka-dev"])
 AM_PATH_PYTHON([3.9], [], [can_test="no: needs python3"])
-AC_SUBST([CAN_TEST], [$can_test])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wundef"

@@ -17,8 +17,6 @@ void note_range(struct call *call, enum trace_memory memory, uint64_t address, s
 void note_alloc(struct call *call, enum trace_memory memory, uint64_t address, size_t size,
                 unsigned flags);
 void note_pool_alloc(struct call *call, CUdeviceptr address, size_t size, CUmemoryPool pool);
-void note_symbol(struct call *call, enum trace_memory memory, const CUdeviceptr *address,
-                 const size_t *size);
 void note_imported(struct call *call, CUdeviceptr address, unsigned flags);
 void note_mapping(struct call *call, CUdeviceptr address, size_t size,
                   CUmemGenericAllocationHandle handle);
@@ -27,6 +25,13 @@ void note_hint(struct call *call, CUdeviceptr address, size_t size, uint64_t val
 void note_prefetch_batch(struct call *call, const CUdeviceptr *addresses, const size_t *sizes,
                          size_t count, const CUmemLocation *places, const size_t *starts,
                          size_t place_count);
+
+/* The caller may have asked for only the address or only the size, so both are asked for again. */
+#define NOTE_SYMBOL(memory, owner, name) \
+    CUdeviceptr symbol; \
+    size_t symbol_bytes; \
+    if (next(&symbol, &symbol_bytes, owner, name) == CUDA_SUCCESS) \
+        note_alloc(call, memory, symbol, symbol_bytes, 0)
 
 static inline bool is_host(CUmemLocation where)
 {

@@ -24,13 +24,6 @@ void note_pool_alloc(struct call *call, CUdeviceptr address, size_t size, CUmemo
     note_alloc(call, in_host ? TRACE_MEMORY_PINNED : TRACE_MEMORY_POOL, address, size, 0);
 }
 
-void note_symbol(struct call *call, enum trace_memory memory, const CUdeviceptr *address,
-                 const size_t *size)
-{
-    if (address) /* the caller may ask for the address, the size or both */
-        note_alloc(call, memory, *address, size ? *size : 0, 0);
-}
-
 void note_imported(struct call *call, CUdeviceptr address, unsigned flags)
 {
     size_t size = 0;

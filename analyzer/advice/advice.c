@@ -1,7 +1,12 @@
 #include "advice/advice.h"
 
-#define TIE 1.02      /* within this, the earlier and plainer mode is chosen */
+#define TIE 1.03      /* within this, the plainer mode is chosen */
 #define CONTENDS 0.90 /* of the chosen mode's time */
+
+/* Write-combined memory comes late: one CPU read that is added later can cost dearly. */
+static const enum mode plainest_first[MODE_COUNT] = {
+    MODE_PAGEABLE, MODE_PINNED,  MODE_REGISTERED,       MODE_WRITE_COMBINED,
+    MODE_MAPPED,   MODE_MANAGED, MODE_MANAGED_PREFETCH, MODE_SYSTEM};
 
 static bool is_supported(const struct estimates *estimates, enum mode mode)
 {
@@ -18,11 +23,11 @@ static double score(const struct estimate *estimate)
 static enum mode choose_mode(const struct estimates *estimates)
 {
     enum mode best = MODE_NONE;
-    for (enum mode mode = 0; mode < MODE_COUNT; mode++)
-        if (is_supported(estimates, mode) &&
+    for (const enum mode *mode = plainest_first; mode < plainest_first + MODE_COUNT; mode++)
+        if (is_supported(estimates, *mode) &&
             (best == MODE_NONE ||
-             score(&estimates->modes[mode]) * TIE < score(&estimates->modes[best])))
-            best = mode;
+             score(&estimates->modes[*mode]) * TIE < score(&estimates->modes[best])))
+            best = *mode;
     return best;
 }
 

@@ -71,6 +71,10 @@ static void name_call(struct walk *walk, struct trace *trace, const char *functi
 static void add_user_frame(struct walk *walk, struct site_frame frame)
 {
     const struct source_place *place = &frame.place;
+    /* Recursion, or a function that the compiler split in two. */
+    if (walk->site.frame_count && *place->function &&
+        walk->site.frames[walk->site.frame_count - 1].place.function == place->function)
+        return;
     if (place->line)
         walk->hash = hash_mix(hash_mix(walk->hash, (uintptr_t)place->file), place->line);
     else

@@ -2,7 +2,10 @@
 #include "pattern/passes.h"
 
 #define FAST_CPU_NS_PER_BYTE 0.05
-#define CALL_OVERHEAD_NS 1000 /* of each gap, the runtime's own */
+/* Part of each gap is the runtime's own, and much more of it with caches that a copy has emptied.
+ * Only right after a wait, where programs do turn to their data, is a short gap believed. */
+#define OVERHEAD_AFTER_WAIT_NS 1000
+#define OVERHEAD_NS 20000
 #define SEARCH_STEPS 512
 
 struct placed {
@@ -37,7 +40,9 @@ static void survey(struct placer *placer)
         placer->not_after[i] = pattern->steps->len - 1;
     for (uint32_t i = pattern->steps->len; i-- > 0;) {
         const struct step *step = pattern_step(pattern, i);
-        placer->room_ns[i] = (double)excess(step->gap_ns, CALL_OVERHEAD_NS);
+        bool follows_wait = i && step_is_sync(step - 1);
+        placer->room_ns[i] =
+            (double)excess(step->gap_ns, follows_wait ? OVERHEAD_AFTER_WAIT_NS : OVERHEAD_NS);
         /* Registered memory exists before it is registered, and after. */
         bool bounds = step->buffer != NONE &&
                       pattern_buffer(pattern, step->buffer)->mode != MODE_REGISTERED;

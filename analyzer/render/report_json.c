@@ -105,8 +105,10 @@ static json_t *json_blocked(const struct model *model, const void *item)
     SET(object, "wait_ns", json_count_if(row->is_split, row->wait_ns));
     SET(object, "transfer_ns", json_count_if(row->is_split, row->transfer_ns));
     SET(object, "allocation_ns", json_count_if(row->is_split, row->allocation_ns));
-    if (row->site != NONE)
-        SET(object, "site", json_site(model_site(model, row->site)));
+    if (row->site == NONE)
+        return object;
+    SET(object, "reason", json_text(row->reason));
+    SET(object, "site", json_site(model_site(model, row->site)));
     return object;
 }
 

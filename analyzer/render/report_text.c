@@ -135,11 +135,10 @@ static void print_transfer(const struct page *page, const void *item)
 static void print_blocked(const struct page *page, const void *item)
 {
     const struct blocked_row *row = item;
-    const struct site *site = model_site(page->model, row->site);
-    text_line(page->out, "  %-26s %9s %10s %10s %10s", site->call, units_count(row->count).text,
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", row->reason, units_count(row->count).text,
               units_time((double)row->total_ns).text, time_or_dash(row->is_split, row->wait_ns).text,
               time_or_dash(row->is_split, row->transfer_ns).text);
-    text_site(page->out, SITE_INDENT, "", site);
+    text_site(page->out, SITE_INDENT, "", model_site(page->model, row->site));
 }
 
 static void print_kernel(const struct page *page, const void *item)

@@ -58,10 +58,20 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* "Class::method" of "library::detail::Class::method". */
+static const char *last_two_names(const char *function)
+{
+    const char *last = g_strrstr(function, "::");
+    const char *before = last ? g_strrstr_len(function, last - function, "::") : NULL;
+    return before ? before + 2 : function;
+}
+
 static char *frame_place(const struct site_frame *frame)
 {
     if (frame->place.line)
         return g_strdup_printf("%s:%u", base_name(frame->place.file), frame->place.line);
+    if (*frame->place.function)
+        return g_strdup(last_two_names(frame->place.function));
     return g_strdup_printf("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
 }
 
@@ -76,17 +86,19 @@ void text_site(FILE *out, int indent, const char *prefix, const struct site *sit
         text_wrap(out, indent, indent, "no recorded call");
         return;
     }
+    const struct site_frame *own = &site->frames[0];
     g_autofree char *place = text_place(site);
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%s%s at %s", prefix, site->call, place);
-    if (site->frame_count && *site->frames[0].place.function)
-        g_string_append_printf(line, " in %s", site->frames[0].place.function);
+    if (site->frame_count && *own->place.function)
+        g_string_append_printf(line, " in %s",
+                               own->place.line ? last_two_names(own->place.function)
+                                               : base_name(own->module));
     for (uint32_t i = 1; i < site->frame_count; i++) {
-        const struct site_frame *frame = &site->frames[i];
-        g_autofree char *caller = frame_place(frame);
-        bool has_only_name = !frame->place.line && *frame->place.function;
-        g_string_append_printf(line, i == 1 ? ", from %s" : " < %s",
-                               has_only_name ? frame->place.function : caller);
+        g_autofree char *caller = frame_place(&site->frames[i]);
+        size_t column = (size_t)indent + line->len;
+        if (i == 1 || column > TEXT_COLUMNS || column + strlen(caller) + 3 <= TEXT_COLUMNS)
+            g_string_append_printf(line, i == 1 ? ", from %s" : " < %s", caller);
     }
     text_wrap(out, indent, indent + 2, "%s", line->str);
 }

@@ -59,7 +59,7 @@ void cpu_touch_certain(const struct cpu_range *ranges, size_t count, enum guess 
 uint64_t cpu_touch_possible(const struct cpu_range *ranges, size_t count, enum guess guess,
                             uint64_t max_units, uint64_t deadline_ns)
 {
-    uint64_t units = 0;
+    uint64_t units = 0, next_check = deadline_ns ? 0 : UINT64_MAX;
     for (const struct phase *phase = phases[guess]; phase->stride_bytes; phase++) {
         uint64_t unit_bytes = phase->stride_bytes *
                               (phase->stride_bytes == DENSE ? DENSE_UNIT_WORDS : SPARSE_UNIT_WORDS);
@@ -67,8 +67,10 @@ uint64_t cpu_touch_possible(const struct cpu_range *ranges, size_t count, enum g
             if (range->is_certain || range->writes != phase->writes)
                 continue;
             for (uint64_t at = 0; at < range->size_bytes; at += unit_bytes, units++) {
-                if (units == max_units || (deadline_ns && cpu_now_ns() >= deadline_ns))
+                if (units == max_units || (units == next_check && cpu_now_ns() >= deadline_ns))
                     return units;
+                if (units == next_check) /* reading the clock for each would slow the touches */
+                    next_check += 1 + units / 32;
                 touch(range->start + at, MIN(unit_bytes, range->size_bytes - at), *phase);
             }
         }

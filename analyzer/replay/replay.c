@@ -26,6 +26,7 @@ struct session {
     struct limits limits;
     struct runner *runner;
     struct candidate candidates[MODE_COUNT + 1];
+    struct candidate *current;
     unsigned round;
 };
 
@@ -94,7 +95,11 @@ static double run(const struct session *session, struct candidate *candidate, en
     if (!is_running(candidate))
         return 0;
     show_progress(session, candidate->layout.mode);
-    succeeded(session, candidate, runner_run(session->runner, &candidate->layout, guess, &total_ns));
+    /* The recorded mode fits the scripts to its gaps again in each round, as the machine drifts. */
+    enum script_use use =
+        candidate == session->current && guess == GUESS_LIKELY ? SCRIPT_RETIME : SCRIPT_PLAY;
+    succeeded(session, candidate,
+              runner_run(session->runner, &candidate->layout, guess, use, &total_ns));
     double calls_ns = MIN(candidate->calls_ns, total_ns);
     return calls_ns + (total_ns - calls_ns) / candidate->layout.scale;
 }
@@ -105,7 +110,7 @@ static void measure_calls(const struct session *session, struct candidate *candi
     double samples_ns[MIN_ROUNDS];
     for (int i = 0; i < MIN_ROUNDS; i++)
         if (!succeeded(session, candidate,
-                       runner_run(session->runner, &smallest, GUESS_LIKELY, &samples_ns[i])))
+                       runner_run(session->runner, &smallest, GUESS_LIKELY, SCRIPT_PLAY, &samples_ns[i])))
             return;
     struct estimate calls;
     estimate_from_samples(&calls, samples_ns, MIN_ROUNDS);
@@ -137,12 +142,12 @@ static void try_other_guesses(const struct session *session, struct candidate *c
 
 static bool warm_up(struct session *session, GError **error)
 {
-    struct candidate *current =
-        &session->candidates[session->estimates->current - session->estimates->modes];
+    struct candidate *current = session->current;
+    double unused_ns;
     show_progress(session, current->layout.mode);
     const enum guess guesses[] = {GUESS_HEAVY, GUESS_LIKELY};
     for (size_t i = 0; i < G_N_ELEMENTS(guesses) && is_running(current); i++)
-        succeeded(session, current, runner_rehearse(session->runner, &current->layout, guesses[i]));
+        succeeded(session, current, runner_run(session->runner, &current->layout, guesses[i], SCRIPT_WRITE, &unused_ns));
     if (!is_running(current))
         return FAIL(error,
                     "cannot replay the program as it was recorded: %s. Try an idle GPU like the "
@@ -163,9 +168,11 @@ static void run_rounds(struct session *session, uint64_t start_ns)
            (session->round < MAX_ROUNDS && cpu_now_ns() + round_ns < start_ns + ROUNDS_BUDGET_NS)) {
         uint64_t round_start_ns = cpu_now_ns();
         session->round++;
+        session->current->samples_ns[session->round - 1] = run(session, session->current, GUESS_LIKELY);
         for (unsigned i = 0; i <= MODE_COUNT; i++) { /* no mode always follows the same one */
             struct candidate *candidate = &session->candidates[session->round % 2 ? i : MODE_COUNT - i];
-            candidate->samples_ns[session->round - 1] = run(session, candidate, GUESS_LIKELY);
+            if (candidate != session->current)
+                candidate->samples_ns[session->round - 1] = run(session, candidate, GUESS_LIKELY);
         }
         round_ns = cpu_now_ns() - round_start_ns;
     }
@@ -228,6 +235,7 @@ static bool replay_on(struct session *session, GError **error)
     session->limits = limits_find(session->gpu, session->options->max_managed_bytes);
     for (enum mode mode = 0; mode <= AS_RECORDED; mode++)
         prepare(session, mode, time_scale);
+    session->current = &session->candidates[session->estimates->current - session->estimates->modes];
     if (!warm_up(session, error))
         return false;
     run_rounds(session, start_ns);

@@ -1,23 +1,15 @@
 #include "replay/runner.h"
 
 #include <malloc.h>
-#include <math.h>
 
-#include "replay/cpu.h"
 #include "replay/stand_in.h"
 
 #define MAX_STREAMS 128
 #define MAX_EVENTS 4096
 /* Of a gap in which the GPU is idle, only so much passes for real; the rest is just counted. */
 #define IDLE_SPIN_NS 100000
-#define CLOCK_READ_NS 40 /* that a spin overshoots by */
+#define CLOCK_READ_NS 80 /* that a spin overshoots by */
 #define GLIBC_MMAP_THRESHOLD (128 * 1024)
-
-/* What the CPU does in one step's gap, found in the recorded mode and then kept for all. */
-struct gap_script {
-    uint64_t units;   /* of cpu_touch_possible */
-    uint64_t rest_ns; /* the gap's time that the accesses did not take */
-};
 
 struct runner {
     const struct gpu *gpu;
@@ -27,7 +19,7 @@ struct runner {
     struct block *blocks;
     bool *is_live;
     GArray *ranges;
-    struct gap_script *scripts[GUESS_COUNT];
+    struct gap_script *scripts; /* for each step */
     double script_scale;
 };
 
@@ -38,7 +30,7 @@ struct run {
     const struct layout *layout;
     struct stand_in stand_in;
     enum guess guess;
-    bool is_rehearsal;
+    enum script_use use;
     double uncounted_ns; /* in the current segment: untimed steps, less skipped idle time */
 };
 
@@ -52,8 +44,7 @@ struct runner *runner_new(const struct gpu *gpu, const struct pattern *pattern)
     runner->blocks = g_new0(struct block, pattern->buffers->len);
     runner->is_live = g_new0(bool, pattern->buffers->len);
     runner->ranges = ARRAY_OF(struct cpu_range);
-    for (int guess = 0; guess < GUESS_COUNT; guess++)
-        runner->scripts[guess] = g_new0(struct gap_script, pattern->steps->len);
+    runner->scripts = g_new0(struct gap_script, pattern->steps->len);
     return runner;
 }
 
@@ -66,8 +57,7 @@ void runner_free(struct runner *runner)
     for (size_t i = 0; i < MAX_EVENTS; i++)
         if (runner->events[i])
             runner->gpu->destroy_event(runner->events[i]);
-    for (int guess = 0; guess < GUESS_COUNT; guess++)
-        g_free(runner->scripts[guess]);
+    g_free(runner->scripts);
     g_array_unref(runner->ranges);
     g_free(runner->is_live);
     g_free(runner->blocks);
@@ -122,7 +112,7 @@ static CUresult wait_for_hazards(const struct run *run, const struct step *step)
 {
     enum mode mode = run->layout->mode;
     /* Here a touch during any kernel would be a segmentation fault. */
-    if (step->access_count && mode == MODE_MANAGED && !run->gpu->shares_while_busy)
+    if (mode == MODE_MANAGED && !run->gpu->shares_while_busy)
         return run->gpu->sync_device();
     uint32_t stream = mode_shares(mode)                             ? step->kernel_hazard
                       : mode_copies(mode) && mode != MODE_PAGEABLE ? step->copy_hazard
@@ -132,45 +122,23 @@ static CUresult wait_for_hazards(const struct run *run, const struct step *step)
     return run->gpu->sync_stream(stream_at(run, stream));
 }
 
-static void rehearse_gap(const struct run *run, uint32_t index, uint64_t start_ns)
-{
-    struct runner *runner = run->runner;
-    const struct cpu_range *ranges = AT(runner->ranges, struct cpu_range, 0);
-    uint64_t gap_ns =
-        (uint64_t)((double)pattern_step(runner->pattern, index)->gap_ns * run->layout->scale);
-    cpu_touch_certain(ranges, runner->ranges->len, run->guess);
-    if (run->guess == GUESS_LIKELY)
-        runner->scripts[GUESS_LIGHT][index].rest_ns = excess(start_ns + gap_ns, cpu_now_ns());
-    struct gap_script *script = &runner->scripts[run->guess][index];
-    script->units =
-        cpu_touch_possible(ranges, runner->ranges->len, run->guess, UINT64_MAX, start_ns + gap_ns);
-    script->rest_ns = excess(start_ns + gap_ns, cpu_now_ns());
-}
-
 static CUresult pass_gap(struct run *run, uint32_t index)
 {
     struct runner *runner = run->runner;
     const struct step *step = pattern_step(runner->pattern, index);
-    const struct gap_script *script = &runner->scripts[run->guess][index];
-    double scale = run->layout->scale / runner->script_scale;
-    TRY(wait_for_hazards(run, step));
-    uint64_t rest_ns = (uint64_t)((double)step->gap_ns * run->layout->scale);
+    double scale = run->layout->scale;
+    uint64_t rest_ns = (uint64_t)((double)step->gap_ns * scale);
     if (step->access_count) {
+        TRY(wait_for_hazards(run, step));
         list_ranges(run, step);
-        const struct cpu_range *ranges = AT(runner->ranges, struct cpu_range, 0);
-        if (run->is_rehearsal) {
-            rehearse_gap(run, index, cpu_now_ns());
-        } else {
-            cpu_touch_certain(ranges, step->access_count, run->guess);
-            cpu_touch_possible(ranges, step->access_count, run->guess,
-                               (uint64_t)ceil((double)script->units * scale), 0);
-        }
-        rest_ns = (uint64_t)((double)script->rest_ns * scale);
+        struct gap gap = {AT(runner->ranges, struct cpu_range, 0), step->access_count, rest_ns,
+                          scale / runner->script_scale};
+        rest_ns = script_follow(&runner->scripts[index], run->use, run->guess, &gap);
     }
-    uint64_t spin_ns = MIN(rest_ns, (uint64_t)((double)step->busy_ns * run->layout->scale) + IDLE_SPIN_NS);
+    uint64_t spin_ns = MIN(rest_ns, (uint64_t)((double)step->busy_ns * scale) + IDLE_SPIN_NS);
     run->uncounted_ns -= (double)(rest_ns - spin_ns);
-    if (spin_ns)
-        cpu_spin_until(cpu_now_ns() + excess(spin_ns, CLOCK_READ_NS));
+    if (spin_ns > CLOCK_READ_NS)
+        cpu_spin_until(cpu_now_ns() + spin_ns - CLOCK_READ_NS);
     return CUDA_SUCCESS;
 }
 
@@ -285,29 +253,18 @@ static CUresult run_segments(struct run *run, double *total_ns)
     return run->gpu->sync_device();
 }
 
-static CUresult run_and_tidy(struct run run, double *total_ns)
+CUresult runner_run(struct runner *runner, const struct layout *layout, enum guess guess,
+                    enum script_use use, double *total_ns)
 {
-    run.gpu = run.runner->gpu;
-    stand_in_init(&run.stand_in, run.gpu, run.layout, run.guess);
+    struct run run = {
+        .runner = runner, .gpu = runner->gpu, .layout = layout, .guess = guess, .use = use};
+    if (use == SCRIPT_WRITE)
+        runner->script_scale = layout->scale;
+    stand_in_init(&run.stand_in, run.gpu, layout, guess);
     CUresult result = run_segments(&run, total_ns);
     if (result != CUDA_SUCCESS)
         run.gpu->sync_device();
-    for (uint32_t i = 0; i < run.layout->pattern->buffers->len; i++)
+    for (uint32_t i = 0; i < layout->pattern->buffers->len; i++)
         release(&run, i);
     return result;
-}
-
-CUresult runner_rehearse(struct runner *runner, const struct layout *recorded, enum guess guess)
-{
-    double total_ns;
-    runner->script_scale = recorded->scale;
-    return run_and_tidy(
-        (struct run){.runner = runner, .layout = recorded, .guess = guess, .is_rehearsal = true},
-        &total_ns);
-}
-
-CUresult runner_run(struct runner *runner, const struct layout *layout, enum guess guess,
-                    double *total_ns)
-{
-    return run_and_tidy((struct run){.runner = runner, .layout = layout, .guess = guess}, total_ns);
 }

@@ -1,16 +1,22 @@
 /* Adds up the time that calls held their thread, by site and by what they were doing. */
 #include "summary/parts.h"
 
-static bool blocks(const struct model *model, const struct op *op)
+/* Why the call holds its thread; NULL if it does not. */
+static const char *why_blocking(const struct model *model, const struct op *op)
 {
     switch (op->shape->op) {
     case TRACE_OP_COPY:
-        return !op_is_async(op) || model_copies_pageable(model, op);
+        if (!op_is_async(op))
+            return "blocking copy";
+        return model_copies_pageable(model, op) ? "pageable async copy" : NULL;
     case TRACE_OP_ALLOC:
     case TRACE_OP_FREE:
-        return !op_is_async(op) && op->part_count;
+        if (op_is_async(op) || !op->part_count ||
+            model_buffer(model, model_part(model, op, 0)->buffer)->memory == TRACE_MEMORY_SYMBOL)
+            return NULL;
+        return op->shape->op == TRACE_OP_ALLOC ? "allocation" : "free";
     default:
-        return op_is_sync(op);
+        return op_is_sync(op) ? "synchronization" : NULL;
     }
 }
 
@@ -40,9 +46,10 @@ void summarize_blocked(struct summary *summary)
     summary->blocked = (struct blocked_row){.site = NONE, .is_split = true};
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
-        if (!op_ran(op) || !blocks(model, op))
+        struct blocked_row fresh = {
+            .site = op->site, .reason = why_blocking(model, op), .is_split = true};
+        if (!op_ran(op) || !fresh.reason)
             continue;
-        struct blocked_row fresh = {.site = op->site, .is_split = true};
         add_call(index_item(index, (struct key){op->site, 0, 0}, summary->blocked_sites, &fresh),
                  model, i);
         add_call(&summary->blocked, model, i);

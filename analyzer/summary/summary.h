@@ -41,6 +41,7 @@ struct transfer_row {
 
 struct blocked_row {
     uint32_t site;
+    const char *reason;
     uint64_t count, total_ns;
     bool is_split; /* false if GPU timings would be needed to tell the next three apart */
     uint64_t wait_ns, transfer_ns, allocation_ns;

@@ -41,10 +41,11 @@ static size_t noise_length(const char *at)
 
 char *name_shorten(const char *symbol)
 {
-    g_autofree char *full = name_demangle(symbol);
+    g_autofree char *plain = g_strndup(symbol, strcspn(symbol, ".")); /* .cold, .part.0 */
+    g_autofree char *full = name_demangle(plain);
     GString *name = g_string_new("");
     int depth = 0;
-    for (const char *at = full; *at && !g_str_has_prefix(at, " [clone"); at++) {
+    for (const char *at = full; *at; at++) {
         size_t kept = depth ? 0 : operator_length(at), skipped = depth ? 0 : noise_length(at);
         g_string_append_len(name, at, (gssize)kept);
         if (kept + skipped)
@@ -59,6 +60,6 @@ char *name_shorten(const char *symbol)
             g_string_append_c(name, *at);
     }
     if (!name->len)
-        g_string_assign(name, full);
+        g_string_assign(name, symbol);
     return g_string_free(name, FALSE);
 }

@@ -1,0 +1,140 @@
+/* A fake CUPTI, which reports the fake driver's work. FAKE_CUPTI_REFUSES keeps it from starting,
+ * and FAKE_CUPTI_DROPPED is how many records it says it lost. */
+#include <cupti.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fake.h"
+
+union record {
+    CUpti_Activity any;
+    CUpti_ActivityAPI call;
+    CUpti_ActivityKernel9 kernel;
+    CUpti_ActivityMemcpy5 copy;
+};
+
+static CUpti_BuffersCallbackRequestFunc request;
+static CUpti_BuffersCallbackCompleteFunc complete;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint8_t *buffer;
+static size_t buffer_bytes, used_bytes;
+static uint32_t correlation;
+
+static void hand_over(void)
+{
+    if (buffer)
+        complete(NULL, 0, buffer, buffer_bytes, used_bytes);
+    buffer = NULL;
+    used_bytes = 0;
+}
+
+static union record *add_record(CUpti_ActivityKind kind)
+{
+    size_t max_records;
+    if (buffer && used_bytes + sizeof(union record) > buffer_bytes)
+        hand_over();
+    if (!buffer)
+        request(&buffer, &buffer_bytes, &max_records);
+    union record *record = memset(buffer + used_bytes, 0, sizeof(*record));
+    used_bytes += sizeof(*record);
+    record->any.kind = kind;
+    return record;
+}
+
+static void add_work(const struct fake_work *work)
+{
+    static const char *name = "";
+    if (!work->kernel) {
+        CUpti_ActivityMemcpy5 *copy = &add_record(CUPTI_ACTIVITY_KIND_MEMCPY)->copy;
+        copy->copyKind = !work->from_device ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
+                         : work->to_device  ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOD
+                                            : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+        copy->bytes = work->bytes;
+        copy->start = work->start_ns;
+        copy->end = work->end_ns;
+        copy->correlationId = correlation;
+        return;
+    }
+    CUpti_ActivityKernel9 *kernel = &add_record(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)->kernel;
+    if (strcmp(name, work->kernel) != 0)
+        name = strdup(work->kernel); /* CUPTI's names last as long as the process */
+    kernel->name = name;
+    kernel->start = work->start_ns;
+    kernel->end = work->end_ns;
+    kernel->correlationId = correlation;
+}
+
+static void on_work(const struct fake_work *work)
+{
+    pthread_mutex_lock(&lock);
+    CUpti_ActivityAPI *call = &add_record(CUPTI_ACTIVITY_KIND_DRIVER)->call;
+    call->start = call->end = work->call_ns;
+    call->threadId = (uint32_t)syscall(SYS_gettid);
+    call->correlationId = ++correlation;
+    add_work(work);
+    pthread_mutex_unlock(&lock);
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    if (getenv("FAKE_CUPTI_REFUSES"))
+        return CUPTI_ERROR_NOT_COMPATIBLE;
+    fake_listener = on_work;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+                                           CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+    request = funcBufferRequested;
+    complete = funcBufferCompleted;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    pthread_mutex_lock(&lock);
+    hand_over();
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t size, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : records;
+    *record = (CUpti_Activity *)next;
+    return next < records + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+    static bool has_told;
+    *dropped = has_told ? 0 : (size_t)fake_setting("FAKE_CUPTI_DROPPED", 0);
+    has_told = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = CUPTI_API_VERSION;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    *str = "CUPTI_ERROR_NOT_COMPATIBLE";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+    return CUPTI_SUCCESS;
+}

@@ -1,0 +1,42 @@
+/* What the parts of the fake driver and the fake CUPTI share. For tests only.
+ *
+ * Device memory is host memory, and work takes effect at once. The GPU is a clock that runs one
+ * piece of work after another, and a kernel lasts as many ns as it asks for shared memory. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Defines a driver function under its exported name, whatever macro cuda.h has made of that. */
+#define DRIVER(symbol, ...)                                                                        \
+    CUresult fake_##symbol(__VA_ARGS__) __asm__(#symbol);                                          \
+    CUresult fake_##symbol(__VA_ARGS__)
+
+/* The same for both default streams. */
+#define DRIVER_TWIN(symbol, variant, ...)                                                          \
+    CUresult fake_##symbol##_##variant(__VA_ARGS__) __asm__(#symbol "_" #variant)                  \
+        __attribute__((alias(#symbol)));                                                           \
+    CUresult fake_##symbol(__VA_ARGS__) __asm__(#symbol);                                          \
+    CUresult fake_##symbol(__VA_ARGS__)
+
+#define FAKE_UNIMPLEMENTED 10000 /* plus twice the hook's id, plus its variant */
+#define FAKE_FUTURE_VERSION 99000 /* at which cuMemAlloc has another signature */
+#define FAKE_FUTURE_RESULT 9999
+
+struct fake_work {
+    const char *kernel; /* NULL for a copy */
+    bool to_device, from_device;
+    uint64_t bytes, call_ns, start_ns, end_ns;
+};
+
+/* Set by the fake CUPTI. */
+extern void (*fake_listener)(const struct fake_work *work);
+
+uint64_t fake_now_ns(void);
+long fake_setting(const char *variable, long fallback);
+
+bool fake_is_device(uint64_t address);
+
+/* Aborts unless the GPU could touch this range. */
+void fake_check_range(uint64_t address, uint64_t bytes);

@@ -1,0 +1,152 @@
+/* The fake driver's memory. At exit it writes its peaks and leaks to the file in FAKE_CUDA_LOG.
+ * FAKE_CUDA_FREE_BYTES is what the GPU has free; FAKE_CUDA_NO_MANAGED makes that kind run out. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "fake.h"
+
+#define MAX_BLOCKS 4096
+
+enum kind { DEVICE, PINNED, MANAGED, KIND_COUNT };
+
+static struct block {
+    uint64_t address, bytes;
+    enum kind kind;
+    bool is_registered;
+} blocks[MAX_BLOCKS];
+static size_t block_count;
+static uint64_t live_bytes[KIND_COUNT], peak_bytes[KIND_COUNT];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static CUresult add(struct block block)
+{
+    pthread_mutex_lock(&lock);
+    if (block_count == MAX_BLOCKS)
+        abort();
+    blocks[block_count++] = block;
+    live_bytes[block.kind] += block.bytes;
+    if (live_bytes[block.kind] > peak_bytes[block.kind])
+        peak_bytes[block.kind] = live_bytes[block.kind];
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate(enum kind kind, void *result, size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *(void **)result = memory;
+    return add((struct block){(uintptr_t)memory, bytes, kind, false});
+}
+
+/* A copy of the block that holds the address, which `remove` takes away; empty if there is none. */
+static struct block find(uint64_t address, bool remove)
+{
+    struct block found = {0};
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < block_count && !found.address; i++) {
+        if (address - blocks[i].address >= blocks[i].bytes)
+            continue;
+        found = blocks[i];
+        if (remove) {
+            live_bytes[found.kind] -= found.bytes;
+            blocks[i] = blocks[--block_count];
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static CUresult release(uint64_t address)
+{
+    struct block block = find(address, true);
+    if (block.address && !block.is_registered)
+        munmap((void *)block.address, block.bytes);
+    return block.address == address ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+bool fake_is_device(uint64_t address)
+{
+    struct block block = find(address, false);
+    return block.address && block.kind != PINNED;
+}
+
+void fake_check_range(uint64_t address, uint64_t bytes)
+{
+    struct block block = find(address, false);
+    if (!bytes || (block.address && address + bytes <= block.address + block.bytes) ||
+        fake_setting("FAKE_CUDA_ATTRIBUTE_88", 0)) /* the GPU reads malloc memory */
+        return;
+    fprintf(stderr, "fake CUDA: %lu bytes at %#lx are outside any allocation\n", bytes, address);
+    abort();
+}
+
+DRIVER(cuMemAlloc_v2, CUdeviceptr *address, size_t bytes)
+{
+    return allocate(DEVICE, address, bytes);
+}
+
+DRIVER(cuMemAllocManaged, CUdeviceptr *address, size_t bytes, unsigned flags)
+{
+    return getenv("FAKE_CUDA_NO_MANAGED") ? CUDA_ERROR_OUT_OF_MEMORY
+                                          : allocate(MANAGED, address, bytes);
+}
+
+DRIVER(cuMemHostAlloc, void **address, size_t bytes, unsigned flags)
+{
+    return allocate(PINNED, address, bytes);
+}
+
+DRIVER(cuMemHostRegister_v2, void *address, size_t bytes, unsigned flags)
+{
+    return add((struct block){(uintptr_t)address, bytes, PINNED, true});
+}
+
+DRIVER(cuMemFree_v2, CUdeviceptr address)
+{
+    return release(address);
+}
+
+DRIVER(cuMemFreeHost, void *address)
+{
+    return release((uintptr_t)address);
+}
+
+DRIVER(cuMemHostUnregister, void *address)
+{
+    return release((uintptr_t)address);
+}
+
+DRIVER(cuMemHostGetDevicePointer_v2, CUdeviceptr *alias, void *address, unsigned flags)
+{
+    *alias = (uintptr_t)address;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuPointerGetAttributes, unsigned count, CUpointer_attribute *names, void **values,
+       CUdeviceptr address)
+{
+    *(unsigned *)values[0] = fake_is_device(address) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuMemGetInfo_v2, size_t *free_bytes, size_t *total_bytes)
+{
+    *free_bytes = *total_bytes = (size_t)fake_setting("FAKE_CUDA_FREE_BYTES", 16L << 30);
+    return CUDA_SUCCESS;
+}
+
+__attribute__((destructor)) static void write_log(void)
+{
+    const char *path = getenv("FAKE_CUDA_LOG");
+    FILE *log = path ? fopen(path, "w") : NULL;
+    if (!log)
+        return;
+    fprintf(log, "{\"device\": %lu, \"pinned\": %lu, \"managed\": %lu, \"leaks\": %zu}\n",
+            peak_bytes[DEVICE], peak_bytes[PINNED], peak_bytes[MANAGED], block_count);
+    fclose(log);
+}

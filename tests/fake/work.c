@@ -1,0 +1,176 @@
+/* The fake driver's copies, kernels, streams and events. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fake.h"
+#include "kernels/stand_in.h"
+
+#define COPY_BYTES_PER_NS 10
+
+/* One handle for all kernels, as a driver may reuse it: its name says how many words it takes. */
+static char kernel_name[256];
+static size_t parameter_count;
+static _Atomic(uint64_t) busy_until_ns, handle_count, capturing;
+
+static CUresult wait_for_gpu(void)
+{
+    while (fake_now_ns() < busy_until_ns)
+        continue;
+    return CUDA_SUCCESS;
+}
+
+static CUresult enqueue(struct fake_work work, uint64_t duration_ns, CUstream stream)
+{
+    if (stream && (uintptr_t)stream == capturing)
+        return CUDA_SUCCESS;
+    work.call_ns = fake_now_ns();
+    uint64_t free_ns = busy_until_ns;
+    do {
+        work.start_ns = free_ns > work.call_ns ? free_ns : work.call_ns;
+        work.end_ns = work.start_ns + duration_ns + 1;
+    } while (!atomic_compare_exchange_weak(&busy_until_ns, &free_ns, work.end_ns));
+    if (fake_listener)
+        fake_listener(&work);
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy(uint64_t to, uint64_t from, size_t bytes, CUstream stream)
+{
+    struct fake_work work = {
+        .to_device = fake_is_device(to), .from_device = fake_is_device(from), .bytes = bytes};
+    fake_check_range(work.to_device ? to : from, bytes);
+    memcpy((void *)to, (void *)from, bytes);
+    return enqueue(work, bytes / COPY_BYTES_PER_NS, stream);
+}
+
+#define COPIES(blocking, async)                                                                    \
+    blocking                                                                                       \
+    {                                                                                              \
+        copy(to, from, bytes, NULL);                                                               \
+        return wait_for_gpu();                                                                     \
+    }                                                                                              \
+    async                                                                                          \
+    {                                                                                              \
+        return copy(to, from, bytes, stream);                                                      \
+    }
+#define SIDES uint64_t to, uint64_t from, size_t bytes
+COPIES(DRIVER_TWIN(cuMemcpy, ptds, SIDES), DRIVER_TWIN(cuMemcpyAsync, ptsz, SIDES, CUstream stream))
+COPIES(DRIVER_TWIN(cuMemcpyHtoD_v2, ptds, SIDES),
+       DRIVER_TWIN(cuMemcpyHtoDAsync_v2, ptsz, SIDES, CUstream stream))
+COPIES(DRIVER_TWIN(cuMemcpyDtoH_v2, ptds, SIDES),
+       DRIVER_TWIN(cuMemcpyDtoHAsync_v2, ptsz, SIDES, CUstream stream))
+
+DRIVER(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *rows, CUstream stream)
+{
+    bool up = rows->dstMemoryType == CU_MEMORYTYPE_DEVICE;
+    fake_check_range(up ? rows->dstDevice : rows->srcDevice,
+                     (up ? rows->dstPitch : rows->srcPitch) * (rows->Height - 1) + rows->WidthInBytes);
+    struct fake_work work = {
+        .to_device = up, .from_device = !up, .bytes = rows->WidthInBytes * rows->Height};
+    return enqueue(work, work.bytes / COPY_BYTES_PER_NS, stream);
+}
+
+DRIVER(cuMemPrefetchAsync, CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream)
+{
+    fake_check_range(address, bytes);
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuModuleGetFunction, CUfunction *kernel, CUmodule module, const char *name)
+{
+    snprintf(kernel_name, sizeof(kernel_name), "%s", name);
+    parameter_count = strspn(name, "123456789") ? (size_t)(name[0] - '0') : 1;
+    *kernel = (CUfunction)kernel_name;
+    return CUDA_SUCCESS;
+}
+
+/* Like the runtime's, the handle is a CUkernel, on which the cuFunc queries fail. */
+DRIVER(cuFuncGetName, const char **name, void *function)
+{
+    return CUDA_ERROR_INVALID_HANDLE;
+}
+
+DRIVER(cuKernelGetName, const char **name, void *kernel)
+{
+    *name = kernel;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuKernelGetParamInfo, void *kernel, size_t index, size_t *offset, size_t *size)
+{
+    *offset = 8 * index;
+    *size = 8;
+    return index < parameter_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static uint64_t check_stand_in(const struct stand_in_arguments *arguments, unsigned blocks)
+{
+    for (uint32_t i = 0; i < arguments->range_count; i++) {
+        const struct stand_in_range *range = &arguments->ranges[i];
+        if (range->words)
+            fake_check_range(range->address,
+                             ((range->words - 1) * range->stride_words + 1) * STAND_IN_WORD_BYTES);
+    }
+    return arguments->block_ns * blocks; /* the GPU holds one block at a time */
+}
+
+DRIVER_TWIN(cuLaunchKernel, ptsz, CUfunction kernel, unsigned gx, unsigned gy, unsigned gz,
+            unsigned bx, unsigned by, unsigned bz, unsigned shared, CUstream stream,
+            void **arguments, void **extra)
+{
+    bool is_stand_in = strcmp(kernel_name, STAND_IN_NAME) == 0;
+    return enqueue((struct fake_work){.kernel = kernel_name},
+                   is_stand_in ? check_stand_in(arguments[0], gx) : shared, stream);
+}
+
+DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks)
+{
+    *blocks = 1;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuStreamBeginCapture_v2, CUstream stream)
+{
+    capturing = (uintptr_t)stream;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuStreamEndCapture, void)
+{
+    capturing = 0;
+    return CUDA_SUCCESS;
+}
+
+DRIVER(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus *status)
+{
+    *status = (uintptr_t)stream == capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                             : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+static CUresult make_handle(uint64_t *handle)
+{
+    *handle = 0x1000 + 16 * handle_count++;
+    return CUDA_SUCCESS;
+}
+
+#define DOES(function, result)                                                                     \
+    function                                                                                       \
+    {                                                                                              \
+        return result;                                                                             \
+    }
+DOES(DRIVER(cuDevicePrimaryCtxRetain, uint64_t *handle), make_handle(handle))
+DOES(DRIVER(cuModuleLoadData, uint64_t *handle), make_handle(handle))
+DOES(DRIVER(cuStreamCreate, uint64_t *handle), make_handle(handle))
+DOES(DRIVER(cuEventCreate, uint64_t *handle), make_handle(handle))
+DOES(DRIVER(cuCtxSynchronize, void), wait_for_gpu())
+DOES(DRIVER(cuEventSynchronize, void), wait_for_gpu())
+DOES(DRIVER_TWIN(cuStreamSynchronize, ptsz, void), wait_for_gpu())
+DOES(DRIVER(cuDevicePrimaryCtxRelease_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuCtxSetCurrent, void), CUDA_SUCCESS)
+DOES(DRIVER(cuModuleUnload, void), CUDA_SUCCESS)
+DOES(DRIVER(cuStreamDestroy_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuEventDestroy_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuEventRecord, void), CUDA_SUCCESS)
+DOES(DRIVER(cuStreamWaitEvent, void), CUDA_SUCCESS)

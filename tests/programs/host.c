@@ -1,0 +1,38 @@
+/* A program that knows nothing of CUDA. With a plugin's path it opens that, RTLD_LOCAL, and runs
+ * its main. Without, it prints what a preloaded library could have changed. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int count_entries(const char *path)
+{
+    int count = 0;
+    DIR *folder = opendir(path);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+static void look_up(void *handle, const char *name)
+{
+    void *found = dlsym(handle, name);
+    printf("%s: %s, %s\n", name, found ? "found" : "absent", dlerror() ? "dlerror" : "no dlerror");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1) {
+        void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+        return ((int (*)(int, char **))dlsym(plugin, "main"))(argc - 1, argv + 1);
+    }
+    look_up(RTLD_DEFAULT, "cuInit");
+    look_up(RTLD_NEXT, "cuGetProcAddress_v2");
+    look_up(dlopen(NULL, RTLD_NOW), "cuMemAlloc_v2");
+    look_up(RTLD_DEFAULT, "cuserid");
+    look_up(RTLD_DEFAULT, "unw_backtrace");
+    printf("threads %d, files %d, nice %d\n", count_entries("/proc/self/task"),
+           count_entries("/proc/self/fd"), nice(0));
+    return 0;
+}

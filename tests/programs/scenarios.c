@@ -1,0 +1,200 @@
+/* Small programs for the fake driver, linked with it as by -lcuda. The argument picks one.
+ * The file is also built as a plugin, and with per-thread default streams. */
+#include <cuda.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/fake/fake.h"
+
+#define BYTES (1 << 20)
+#define MUST(call)                                                                                 \
+    do {                                                                                           \
+        if ((call) != 0) {                                                                         \
+            fprintf(stderr, "failed: %s\n", #call);                                                \
+            exit(1);                                                                               \
+        }                                                                                          \
+    } while (0)
+
+static CUdeviceptr device;
+static CUfunction kernel;
+static char input[BYTES], output[BYTES];
+
+static void launch(unsigned duration_ns, CUstream stream)
+{
+    uint64_t secret = 0x1122334455667788;
+    void *arguments[] = {&device, &secret};
+    MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, duration_ns, stream, arguments, NULL));
+}
+
+static void *launch_many(void *count)
+{
+    for (uintptr_t i = 0; i < (uintptr_t)count; i++)
+        launch(0, NULL);
+    return NULL;
+}
+
+static void round_trip(void)
+{
+    memset(input, 7, BYTES);
+    MUST(cuMemcpyHtoD(device, input, BYTES)); /* site: upload */
+    launch(20000000, NULL);
+    MUST(cuMemcpy((CUdeviceptr)(output + 64), device, BYTES / 2)); /* site: download */
+    MUST(cuMemFree(device));
+    printf("%d\n", output[64]);
+}
+
+static void threads(void)
+{
+    pthread_t workers[8];
+    for (int i = 0; i < 8; i++)
+        MUST(pthread_create(&workers[i], NULL, launch_many, (void *)20000));
+    for (int i = 0; i < 8; i++)
+        MUST(pthread_join(workers[i], NULL));
+}
+
+/* More distinct calls than a lane has slots for. */
+static void many_shapes(void)
+{
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t size = 1; size <= 10000; size++)
+            MUST(cuMemcpyHtoDAsync(device, input, size, NULL));
+}
+
+static void killed(void)
+{
+    launch_many((void *)5000);
+    usleep(900000);
+    launch_many((void *)7);
+    raise(SIGKILL);
+}
+
+static void forks(void)
+{
+    launch(0, NULL);
+    if (fork() == 0) {
+        CUdeviceptr other;
+        for (int i = 0; i < 100; i++)
+            MUST(cuMemAlloc(&other, 64));
+        exit(0);
+    }
+    int status;
+    wait(&status);
+    MUST(status);
+    launch(0, NULL);
+}
+
+/* Its own files take the numbers that a library might have kept, stderr's among them. */
+static void reuses_descriptors(void)
+{
+    for (int fd = 2; fd < 64; fd++)
+        close(fd);
+    for (int fd = 2; fd < 64; fd++)
+        MUST(open("own-file", O_WRONLY | O_CREAT, 0600) != fd);
+    MUST(chdir("/"));
+    launch_many((void *)50000);
+}
+
+static void hits_size_limit(void)
+{
+    MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){65536, 65536}));
+    launch_many((void *)50000);
+}
+
+static void keeps_errno(void)
+{
+    for (int i = 0; i < 5000; i++) {
+        errno = EDOM;
+        launch(0, NULL);
+        MUST(errno != EDOM);
+    }
+}
+
+static void captures(void)
+{
+    CUstream stream;
+    CUgraph graph;
+    MUST(cuStreamCreate(&stream, 0));
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(0, stream);
+    MUST(cuMemcpyHtoDAsync(device, input, BYTES, stream));
+    launch(0, NULL);
+    MUST(cuStreamEndCapture(stream, &graph));
+    launch(0, stream);
+}
+
+/* The handle comes back for a kernel with fewer parameters, whose second argument is no pointer. */
+static void reuses_kernel_handle(void)
+{
+    launch(0, NULL);
+    MUST(cuModuleUnload(NULL));
+    MUST(cuModuleGetFunction(&kernel, NULL, "1_word"));
+    MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&device, (void *)8}, NULL));
+}
+
+static void asks_future_version(void)
+{
+    CUresult (*future)(void);
+    MUST(cuGetProcAddress("cuMemAlloc", (void **)&future, FAKE_FUTURE_VERSION, 0, NULL));
+    MUST(future() != FAKE_FUTURE_RESULT);
+}
+
+static void pitched(void)
+{
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_HOST,
+                          .srcHost = input,
+                          .srcPitch = 1000,
+                          .srcY = 2,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = device,
+                          .dstPitch = 512,
+                          .WidthInBytes = 300,
+                          .Height = 10};
+    MUST(cuMemcpy2DAsync(&rows, NULL));
+}
+
+static void exits_with_3(void)
+{
+    exit(3);
+}
+
+static void waits_for_signal(void)
+{
+    puts("ready");
+    fflush(stdout);
+    pause();
+}
+
+#define SCENARIO(name) {#name, name}
+static const struct {
+    const char *name;
+    void (*run)(void);
+} scenarios[] = {SCENARIO(round_trip),         SCENARIO(threads),
+                 SCENARIO(many_shapes),        SCENARIO(killed),
+                 SCENARIO(forks),              SCENARIO(reuses_descriptors),
+                 SCENARIO(hits_size_limit),    SCENARIO(keeps_errno),
+                 SCENARIO(captures),           SCENARIO(reuses_kernel_handle),
+                 SCENARIO(asks_future_version), SCENARIO(pitched),
+                 SCENARIO(exits_with_3),       SCENARIO(waits_for_signal)};
+
+int main(int argc, char **argv)
+{
+    if (cuInit(0) != CUDA_SUCCESS)
+        return 0;
+    MUST(cuModuleGetFunction(&kernel, NULL, "2_words"));
+    MUST(cuMemAlloc(&device, BYTES)); /* site: allocation */
+    for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}

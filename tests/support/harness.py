@@ -1,0 +1,89 @@
+"""Where the built programs are, and how tests run them."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("MEMSPY_BUILD", "build")).resolve()
+MEMSPY = Path(os.environ.get("MEMSPY_COMMAND", BUILD / "memspy"))
+LIBRARY = Path(os.environ.get("MEMSPY_LIBRARY", BUILD / ".libs/libmemspy.so"))
+BIN = BUILD / "tests/bin"
+LIB = BUILD / "tests/lib/.libs"
+TRACES = TESTS / "traces"
+KIB, MIB, MS = 1 << 10, 1 << 20, 1_000_000
+
+FAKE = {"LD_LIBRARY_PATH": str(LIB), "MEMSPY_CUPTI": str(LIB / "libcupti.so")}
+MODES = ["pageable", "pinned", "write-combined", "registered"]
+MODES += ["mapped", "managed", "managed-prefetch", "system"]
+
+
+def hook_rows():
+    """(name, suffix, version, variant, the rest of the row) for each row of the hook table."""
+    table = (TESTS.parent / "preload/hook_table.def").read_text()
+    return re.findall(r"^HOOK\((\w+), (\w*), (\d+), (\w+),(.*(?:\n .*)*)", table, re.MULTILINE)
+
+
+class Case(unittest.TestCase):
+    """Gives each test a folder of its own to run commands in."""
+
+    environment = FAKE
+    maxDiff = None
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name).resolve()
+
+    def make_environment(self, env):
+        ours = ("MEMSPY_OUTPUT", "MEMSPY_DEPTH")
+        inherited = {name: value for name, value in os.environ.items() if name not in ours}
+        return inherited | self.environment | {name: str(value) for name, value in env.items()}
+
+    def command(self, *words, status=0, **env):
+        done = subprocess.run(
+            [str(word) for word in words],
+            cwd=self.folder,
+            env=self.make_environment(env),
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        if status is not None:
+            self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def memspy(self, *words, **options):
+        return self.command(MEMSPY, *words, **options)
+
+    def refused(self, *words, **env):
+        """The message for bad usage or input."""
+        done = self.memspy(*words, status=2, **env)
+        self.assertEqual(done.stdout, "")
+        return done.stderr
+
+    def report(self, trace="t.trace"):
+        return json.loads(self.memspy("report", "--json", trace).stdout)
+
+    def replay(self, *words, **env):
+        return json.loads(self.memspy("replay", "--json", *words, **env).stdout)
+
+    def preload(self, *words, **options):
+        """Runs a command with the library preloaded, recording to t.trace."""
+        options = {"LD_PRELOAD": LIBRARY, "MEMSPY_OUTPUT": "t.trace"} | options
+        return self.command(*words, **options)
+
+    def assert_noted(self, result, text):
+        self.assertIn(text, "\n".join(result["notes"]))
+
+    def assert_near(self, value, expected, share):
+        self.assertAlmostEqual(value, expected, delta=share * expected)
+
+
+def calls(report):
+    return {row["name"]: row for row in report["calls"]}

@@ -1,0 +1,139 @@
+"""Writes traces of made-up programs, from doc/trace-format.md and with none of the product's code."""
+
+import struct
+
+FACT, MODULE, STACK, CALL_SHAPE, CALL, WORK_SHAPE, WORK, TIE, SYMBOL = range(1, 10)
+OPS = (
+    "other context unload alloc free alias copy memset prefetch advise attach launch graph_launch "
+    "host_function stream_create stream_destroy stream_wait stream_query stream_sync event_create "
+    "event_destroy event_record event_query event_sync device_sync"
+).split()
+HOST, DEVICE, ARRAY, PINNED, REGISTERED, MANAGED, POOL, VIRTUAL, SYMBOLIC, _, UNKNOWN = range(11)
+LEGACY, NOT_READY, BLOCK = 1, 600, 4096
+START_NS = 1_000_000_000
+
+
+def varint(value):
+    out = bytearray()
+    while value >= 0x80:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes(out) + bytes([value])
+
+
+def record(kind, *fields):
+    fields = [field.encode() if isinstance(field, str) else field for field in fields]
+    body = b"".join(varint(f) if isinstance(f, int) else varint(len(f)) + f for f in fields)
+    return varint(len(body) << 4 | kind) + body
+
+
+def zigzag(delta):
+    return delta << 1 if delta >= 0 else ~delta << 1 | 1
+
+
+def chunk(lane, sequence, thread, payload):
+    checksum = 2166136261
+    for byte in payload:
+        checksum = (checksum ^ byte) * 16777619 & 0xFFFFFFFF
+    size = -(-(32 + len(payload)) // BLOCK) * BLOCK
+    header = struct.pack("<4s7I", b"CHNK", size, lane, sequence, thread, 0, len(payload), checksum)
+    return (header + payload).ljust(size, b"\0")
+
+
+def region(memory, address, size=0, span=None, row=None):
+    return [memory, address, size, span or size, row or size]
+
+
+class Thread:
+    """One thread of a program. Its methods make calls at `now`, which they move on."""
+
+    def __init__(self, program, number):
+        self.program, self.id, self.now, self.device = program, number, START_NS, 0
+        self.records = [record(MODULE, 0, 0, 1 << 20, b"", "/no/such/program")]
+        self.last = dict.fromkeys(["call", "work", "work_id", "tie", "tie_id", "thread"], 0)
+
+    def delta(self, name, value):
+        step, self.last[name] = value - self.last[name], value
+        return zigzag(step)
+
+    def call(self, op, regions=(), *, ns=1000, stream=None, handle=0, value=0, result=0, kernel=""):
+        site = zigzag(0x1000 + OPS.index(op))
+        fields = [0, 0, OPS.index(op), result, int(stream is not None), self.device]
+        fields += [stream or LEGACY, handle, value, op, op, kernel]
+        self.records += [
+            record(STACK, 0, site),
+            record(CALL_SHAPE, *fields, *(field for each in regions for field in each)),
+            record(CALL, 0, self.now - self.last["call"], ns, 0),
+        ]
+        self.now = self.last["call"] = self.now + ns
+
+    def work(self, start, ns, *, sides=None, size=0, name="", threads=256):
+        """GPU work for the call that comes next: a copy if it has sides, else a kernel."""
+        self.program.ids += 1
+        number, (to, source) = self.program.ids, sides or (UNKNOWN, UNKNOWN)
+        shape = [0, int(bool(sides)), self.device, 7, 0, to, source, size, 1, threads, name]
+        tie = self.delta("tie_id", number), self.delta("thread", self.id)
+        self.records += [
+            record(WORK_SHAPE, *shape),
+            record(WORK, 0, self.delta("work_id", number), self.delta("work", start), ns),
+            record(TIE, *tie, self.delta("tie", self.now + 1)),
+        ]
+
+    def enqueue(self, stream, ns, **work):
+        """Work runs when its stream is free, and the stream's end is returned."""
+        ends, key = self.program.stream_ends, (self.device, stream or LEGACY)
+        start = max(self.now + 500, ends.get(key, 0))
+        self.work(start, ns, **work)
+        ends[key] = start + ns
+        return ends[key]
+
+    def alloc(self, memory, size, flags=0, address=None):
+        if address is None:
+            address, self.program.top = self.program.top, self.program.top + size + (1 << 21)
+        if memory != HOST:
+            self.call("alloc", [region(memory, address, size)], value=flags)
+        return address
+
+    def free(self, address, **options):
+        self.call("free", [region(DEVICE, address)], **options)
+
+    def copy(self, sides, regions, stream=None):
+        size = regions[0][2]
+        end = self.enqueue(stream, size // 10 + 1000, sides=sides, size=size)
+        self.call("copy", regions, stream=stream, ns=1000 if stream else end - self.now + 500)
+
+    def upload(self, device, host, size, stream=None):
+        self.copy((DEVICE, HOST), [region(DEVICE, device, size), region(HOST, host, size)], stream)
+
+    def download(self, host, device, size, stream=None):
+        self.copy((HOST, DEVICE), [region(HOST, host, size), region(DEVICE, device, size)], stream)
+
+    def launch(self, ns, *pointers, stream=LEGACY, name="kernel"):
+        self.enqueue(stream, ns, name=name)
+        self.call("launch", [region(UNKNOWN, p) for p in pointers], stream=stream, kernel=name)
+
+    def sync(self):
+        end = max(self.program.stream_ends.values(), default=0)
+        self.call("device_sync", ns=max(end - self.now, 0) + 1000)
+
+
+class Program:
+    def __init__(self, name="made-up"):
+        self.threads, self.stream_ends, self.ids, self.top = [], {}, 0, 1 << 40
+        self.main = self.thread()
+        self.main.records.append(record(FACT, "process.name", name))
+
+    def thread(self):
+        self.threads.append(Thread(self, 100 + len(self.threads)))
+        return self.threads[-1]
+
+    def write(self, path, version=1):
+        body = b""
+        for lane, thread in enumerate(self.threads):
+            for at in range(0, len(thread.records), 10000):
+                payload = b"".join(thread.records[at : at + 10000])
+                body += chunk(lane, at // 10000, thread.id, payload)
+        end = max(thread.now for thread in self.threads)
+        header = struct.pack("<8s2I3Q", b"MEMSPY\0T", version, 100, START_NS, end, BLOCK + len(body))
+        path.write_bytes(header.ljust(BLOCK, b"\0") + body)
+        return path

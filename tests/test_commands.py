@@ -1,0 +1,124 @@
+"""The command line, and `record` and `run` on the fake driver."""
+
+import json
+import shutil
+import signal
+import subprocess
+import unittest
+
+from support.harness import BIN, LIBRARY, MEMSPY, TRACES, Case
+
+SCENARIOS = BIN / "scenarios"
+
+
+class Usage(Case):
+    def test_help_and_version(self):
+        self.assertRegex(self.memspy("--version").stdout, r"^memspy \d+\.\d+\.\d+\n$")
+        for command in ["run", "record", "report", "replay"]:
+            self.assertIn(f"  {command} ", self.memspy("--help").stdout)
+            self.assertIn(f"Example:\n  memspy {command}", self.memspy(command, "--help").stdout)
+
+    def test_bad_usage_names_the_cause(self):
+        cases = [
+            ([], "Usage:"),
+            (["frobnicate"], '"frobnicate" is not a command'),
+            (["report"], "name a trace"),
+            (["report", "--colour", "t"], "--colour"),
+            (["replay", "a", "b"], "name one trace"),
+            (["replay", "--max-managed", "lots", "t"], "a size such as 256M"),
+            (["replay", "--device", "-1", "t"], "a GPU's number"),
+            (["record"], "no command to record"),
+            (["record", "--depth", "x", "true"], "calls or timeline"),
+            (["record", "--", "./absent"], "cannot run ./absent: No such file"),
+            (["record", "-o", "no/folder/t", "true"], "Choose another file with -o"),
+        ]
+        for words, cause in cases:
+            with self.subTest(words):
+                self.assertIn(cause, self.refused(*words))
+
+    def test_output_that_cannot_be_written_is_an_error(self):
+        script = '"$0" report "$1" >/dev/full'
+        done = self.command("sh", "-c", script, MEMSPY, TRACES / "example.trace", status=2)
+        self.assertIn("cannot write the output", done.stderr)
+
+
+class Record(Case):
+    def record(self, *command, **options):
+        return self.memspy("record", "-o", "t.trace", "--", *command, **options)
+
+    def test_it_ends_as_the_program_did(self):
+        self.record(SCENARIOS, "exits_with_3", status=3)
+        self.assertTrue(self.report()["complete"])
+        done = self.record(SCENARIOS, "killed", status=-signal.SIGKILL)
+        self.assertIn("ended by a signal", done.stderr)
+        self.assertEqual(self.report()["totals"]["kernels"], 5007)
+
+    def test_the_command_gets_its_own_arguments(self):
+        for separator in [["--"], []]:
+            done = self.memspy("record", *separator, "echo", "-o", "--", "--help", "é")
+            self.assertEqual(done.stdout, "-o -- --help é\n")
+            self.assertIn("wrote no trace", done.stderr)
+
+    def test_a_signal_for_memspy_reaches_the_program(self):
+        words = [MEMSPY, "record", SCENARIOS, "waits_for_signal"]
+        env = self.make_environment({})
+        with subprocess.Popen(words, cwd=self.folder, env=env, stdout=-1, stderr=-1) as process:
+            self.assertEqual(process.stdout.readline(), b"ready\n")
+            process.terminate()
+            self.assertIn(b"ended by a signal", process.communicate(timeout=20)[1])
+        self.assertEqual(process.returncode, -signal.SIGTERM)
+
+    def test_an_earlier_trace_is_kept_and_another_file_is_refused(self):
+        (self.folder / "t.trace").touch()
+        self.record(SCENARIOS, "round_trip")
+        first = (self.folder / "t.trace").read_bytes()
+        self.assertIn("t.trace.old1", self.record(SCENARIOS, "captures").stderr)
+        self.assertEqual((self.folder / "t.trace.old1").read_bytes(), first)
+        (self.folder / "notes").write_text("mine")
+        self.assertIn("is not a trace", self.refused("record", "-o", "notes", "true"))
+        self.assertEqual((self.folder / "notes").read_text(), "mine")
+
+    def test_source_lines_outlive_the_program_in_every_process(self):
+        shutil.copy(SCENARIOS, self.folder / "app")
+        self.record("sh", "-c", "./app round_trip && ./app round_trip")
+        (self.folder / "app").unlink()
+        traces = sorted(self.folder.glob("*.trace"))
+        reports = json.loads(self.memspy("report", "--json", *traces).stdout)
+        self.assertEqual([r["transfers"][0]["site"]["function"] for r in reports], ["round_trip"] * 2)
+
+    def test_a_rebuilt_program_never_gives_wrong_lines(self):
+        shutil.copy(SCENARIOS, self.folder / "app")
+        self.preload("./app", "round_trip")
+        shutil.copy(BIN / "scenarios-per-thread", self.folder / "app")
+        report = self.report()
+        self.assertIsNone(report["transfers"][0]["site"]["line"])
+        self.assert_noted(report, "has changed since the recording")
+
+    def test_an_installed_tree_works_from_a_path_with_spaces(self):
+        for folder, file in [("bin", MEMSPY), ("lib", LIBRARY)]:
+            (self.folder / "my tools" / folder).mkdir(parents=True)
+            shutil.copy(file, self.folder / "my tools" / folder)
+        self.command("my tools/bin/memspy", "record", "-o", "t.trace", SCENARIOS, "round_trip")
+        self.assertEqual(self.report()["totals"]["kernels"], 1)
+
+
+class Run(Case):
+    def test_the_recommendation_comes_before_the_report(self):
+        text = self.memspy("run", "--", SCENARIOS, "round_trip").stdout
+        self.assertRegex(text, r"(?s)^7\n\n(Use|Keep) .*by\s+replay\s+on\s+Fake\s+GPU.*\nTransfers ")
+
+    def test_json_is_alone_on_stdout(self):
+        done = self.memspy("run", "--json", "--", SCENARIOS, "round_trip")
+        result = json.loads(done.stdout)
+        self.assertEqual(result["report"]["totals"]["kernels"], 1)
+        self.assertEqual(result["replay"]["recorded_mode"], "pageable")
+        self.assertIn("7\n", done.stderr)
+
+    def test_a_failed_program_gets_no_advice(self):
+        done = self.memspy("run", SCENARIOS, "exits_with_3", status=3)
+        self.assertIn("so there is no advice", done.stderr)
+        self.assertIn("wrote no trace", self.refused("run", "true"))
+
+
+if __name__ == "__main__":
+    unittest.main()

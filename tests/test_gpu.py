@@ -1,0 +1,119 @@
+"""The library and the replay on a real GPU. Without one, all of it is skipped."""
+
+import ctypes
+import importlib.util
+import json
+import statistics
+import subprocess
+import sys
+import time
+import unittest
+
+from support.harness import BIN, MS, TESTS, Case, calls, hook_rows
+
+SKIP_STATUS = 77
+WORKLOADS = BIN / "workloads"
+
+
+class OnTheGpu(Case):
+    environment = {}  # noqa: RUF012
+
+    def record(self, *command, trace="t.trace"):
+        return self.memspy("record", "-o", trace, "--", *command).stdout
+
+    def assert_totals(self, printed, trace="t.trace"):
+        report, expected = self.report(trace), json.loads(printed)
+        self.assertEqual({key: report["totals"][key] for key in expected}, expected)
+        self.assertEqual((report["complete"], report["dropped_records"]), (True, 0))
+        return report
+
+    def test_each_row_is_the_function_that_the_driver_gives_for_its_version(self):
+        cuda, newest = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        cuda.cuDriverGetVersion(ctypes.byref(newest))
+        for name, suffix, version, variant, _ in hook_rows():
+            cases = [(name + suffix, int(version), 1)]
+            cases += [(f"{name}{suffix}_{variant}", max(int(version), 7000), 2)] * (variant != "none")
+            for symbol, asked, flags in cases if int(version) <= newest.value else []:
+                found = ctypes.c_void_p()
+                cuda.cuGetProcAddress_v2(name.encode(), ctypes.byref(found), asked, flags, None)
+                exported = ctypes.cast(getattr(cuda, symbol), ctypes.c_void_p)
+                self.assertEqual(found.value, exported.value, symbol)
+
+    def test_the_runtime_linked_in_each_way(self):
+        for way in ["static", "shared", "per-thread"]:
+            for depth in ["timeline", "calls"]:
+                with self.subTest(way=way, depth=depth):
+                    trace = f"{way}-{depth}"
+                    done = self.preload(BIN / f"tour-{way}", MEMSPY_OUTPUT=trace, MEMSPY_DEPTH=depth)
+                    report = self.report(trace)
+                    self.assertEqual(len(report["notes"]), depth == "calls", report["notes"])
+                    self.assertEqual(calls(report)["cudaMemcpy3D"]["count"], 1)
+                    symbols = [b["bytes"] for b in report["buffers"] if b["mode"] == "device-symbol"]
+                    self.assertEqual(symbols, [1024])
+                    for row in report["transfers"] + report["kernels"]:
+                        self.assertTrue(row["site"]["file"].endswith("tour.cu"), row)
+                    if depth == "timeline":
+                        self.assert_totals(done.stdout, trace)
+                    else:  # all but the graph's three
+                        self.assertEqual(report["totals"]["kernels"], 10)
+
+    def test_the_runtime_through_dlopen(self):
+        printed = self.record(BIN / "host", BIN / "tour.so")
+        self.assert_totals(printed)
+        self.assertIn("predicted_ns", self.replay("t.trace")["modes"]["managed"])
+
+    def test_the_driver_api(self):
+        report = self.assert_totals(self.record(sys.executable, TESTS / "gpu/driver_api.py"))
+        self.assertEqual(report["buffers"][0]["mode"], "device-virtual")
+        self.assertEqual({tuple(row["buffers"]) for row in report["kernels"]}, {(0,)})
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_pytorch_computes_the_same(self):
+        command = [sys.executable, TESTS / "gpu/train.py"]
+        self.assertEqual(self.record(*command), self.command(*command).stdout)
+        self.assertEqual(self.report()["totals"]["d2h"], {"count": 96, "bytes": 384})
+
+    def test_timings_survive_sigkill(self):
+        script = f"{BIN}/storm 10000000 & sleep 2.5; kill -9 $!; wait"
+        self.record("sh", "-c", script)
+        report = self.report()
+        self.assertFalse(report["complete"])
+        self.assertGreater(report["overlap"]["kernel_ns"], 10 * MS)
+
+    def test_overlap_and_waiting(self):
+        for mode, least, most in [("pinned", 0.8, 1), ("pageable", 0, 0.05)]:
+            self.record(WORKLOADS, "pipeline", mode, trace=mode)
+            overlap = self.report(mode)["overlap"]
+            self.assertTrue(least <= overlap["overlapped_ns"] / overlap["possible_ns"] <= most)
+        self.record(WORKLOADS, "bursts", "pinned")
+        report = self.report()
+        (row,) = [r for r in report["blocked"]["sites"] if "download" in r["site"]["function"]]
+        self.assert_near(row["wait_ns"], report["overlap"]["kernel_ns"], 0.05)
+
+    def test_the_advice_makes_the_program_faster(self):
+        def measure(mode):
+            runs = [self.command(WORKLOADS, "pipeline", mode).stdout.split() for _ in range(3)]
+            return statistics.median(float(run[2]) * MS for run in runs), runs[0][3]
+
+        checksum = self.record(WORKLOADS, "pipeline", "pageable").split()[3]
+        started = time.monotonic()
+        result = self.replay("t.trace")
+        self.assertLess(time.monotonic() - started, 15)
+        chosen = result["recommendation"]["mode"]
+        (before_ns, expected), (after_ns, _) = measure("pageable"), measure(chosen)
+        self.assertEqual(checksum, expected)
+        self.assertLess(after_ns, 0.8 * before_ns)
+        self.assert_near(result["modes"][chosen]["predicted_ns"], after_ns, 0.3)
+
+
+def has_gpu():
+    probe = "import ctypes; raise SystemExit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    done = subprocess.run([sys.executable, "-c", probe], capture_output=True, check=False)
+    return done.returncode == 0
+
+
+if __name__ == "__main__":
+    if not has_gpu():
+        print("skipped: there is no NVIDIA GPU")
+        sys.exit(SKIP_STATUS)
+    unittest.main()

@@ -1,0 +1,207 @@
+"""libmemspy.so, preloaded into programs that run on the fake driver."""
+
+import re
+import signal
+import unittest
+
+from support.harness import BIN, LIB, LIBRARY, MIB, MS, TESTS, Case, calls, hook_rows
+from support.traces import varint
+
+SCENARIOS = BIN / "scenarios"
+
+
+def line_of(marker):
+    lines = (TESTS / "programs/scenarios.c").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if f"site: {marker}" in line)
+
+
+class FindingTheDriver(Case):
+    def test_every_hook_reaches_its_own_function_by_every_route(self):
+        (self.folder / "libcuda.so.1").symlink_to(LIB / "libecho.so")
+        for route in ["dlsym", "default", "next", "proc-v1", "proc-v2", "runtime"]:
+            with self.subTest(route):
+                done = self.preload(
+                    BIN / "routes",
+                    route,
+                    LD_LIBRARY_PATH=self.folder,
+                    MEMSPY_OUTPUT=route,
+                    MEMSPY_DEPTH="calls",
+                )
+                rows = self.report(route)["calls"]
+                self.assertGreater(int(done.stdout), 150)
+                self.assertEqual(sum(row["count"] for row in rows), int(done.stdout))
+                self.assertEqual(sum(row["failed"] for row in rows), int(done.stdout) - 1)
+
+    def test_every_row_passes_on_its_parameters_in_order(self):
+        self.assertGreater(len(hook_rows()), 100)
+        for name, *_, rest in hook_rows():
+            parameters, arguments = re.findall(r"\(([^()]*)\)", rest)[:2]
+            names = [word for word in re.findall(r"(\w+)(?:,|$)", parameters) if word != "void"]
+            self.assertEqual(names, re.findall(r"\w+", arguments), name)
+
+    def test_linked_programs_and_plugins(self):
+        plugin = [BIN / "host", LIB / "libplugin.so"]
+        for number, command in enumerate([[SCENARIOS], [BIN / "scenarios-per-thread"], plugin]):
+            with self.subTest(command):
+                done = self.preload(*command, "round_trip", MEMSPY_OUTPUT=number)
+                self.assertEqual(done.stdout, "7\n")
+                totals = self.report(number)["totals"]
+                self.assertEqual(totals["kernels"], 1)
+                self.assertEqual(totals["h2d"], {"count": 1, "bytes": MIB})
+                self.assertEqual(totals["d2h"], {"count": 1, "bytes": MIB // 2})
+
+    def test_an_unknown_signature_is_left_alone_and_reported(self):
+        self.preload(SCENARIOS, "asks_future_version")
+        self.assert_noted(self.report(), "a version of cuMemAlloc that this memspy does not know")
+
+    def test_another_interposer_works_before_and_after(self):
+        other = LIB / "libinterposer.so"
+        for number, order in enumerate([f"{LIBRARY} {other}", f"{other} {LIBRARY}"]):
+            with self.subTest(order):
+                self.assertRegex(self.command(BIN / "host", LD_PRELOAD=order).stdout, r"nice 1\d\d")
+                done = self.preload(SCENARIOS, "round_trip", LD_PRELOAD=order, MEMSPY_OUTPUT=number)
+                self.assertEqual(done.stdout, "interposed\n7\n")
+                self.assertEqual(calls(self.report(number))["cudaMalloc"]["count"], 1)
+
+
+class WhatIsRecorded(Case):
+    def test_sites_buffers_and_waiting(self):
+        self.preload(SCENARIOS, "round_trip")
+        report = self.report()
+        self.assertTrue(report["complete"])
+        self.assertEqual(report["notes"], [])
+        self.assertEqual(report["machine"]["gpu.0.name"], "Fake GPU")
+        buffers = [(b["mode"], b["bytes"], b["site"]["line"]) for b in report["buffers"]]
+        expected = [
+            ("device", MIB, line_of("allocation")),
+            ("pageable", MIB, line_of("upload")),
+            ("pageable", MIB // 2, line_of("download")),
+        ]
+        self.assertEqual(buffers, expected)
+        self.assertEqual(report["kernels"][0]["buffers"], [0])
+        download = report["blocked"]["sites"][0]
+        self.assertEqual(download["site"]["call"], "cudaMemcpy")
+        self.assertEqual(download["site"]["function"], "round_trip")
+        self.assertTrue(download["site"]["file"].endswith("scenarios.c"))
+        self.assertTrue(10 * MS < download["wait_ns"] <= 20 * MS + 1, download)
+
+    def test_arguments_that_are_not_pointers_stay_out(self):
+        self.preload(SCENARIOS, "round_trip")
+        self.assertNotIn(varint(0x1122334455667788), (self.folder / "t.trace").read_bytes())
+
+    def test_threads(self):
+        self.preload(SCENARIOS, "threads")
+        report = self.report()
+        self.assertEqual((report["threads"], report["dropped_records"]), (9, 0))
+        self.assertEqual([row["count"] for row in report["kernels"]], [160000])
+        self.assertEqual(report["notes"], [])
+        self.assertLess((self.folder / "t.trace").stat().st_size, 160000 * 40)
+
+    def test_more_distinct_calls_than_slots(self):
+        self.preload(SCENARIOS, "many_shapes")
+        report = self.report()
+        self.assertEqual(report["totals"]["h2d"], {"count": 20000, "bytes": 10000 * 10001})
+        self.assertEqual([row["bytes"] for row in report["transfers"]], [10000 * 10001])
+
+    def test_captured_calls_did_not_run(self):
+        self.preload(SCENARIOS, "captures", MEMSPY_DEPTH="calls")
+        report = self.report()
+        self.assertEqual((report["totals"]["kernels"], report["totals"]["h2d"]["count"]), (2, 0))
+        self.assertEqual(calls(report)["cudaLaunchKernel"]["captured"], 1)
+
+    def test_a_pitched_copy_covers_more_than_it_moves(self):
+        self.preload(SCENARIOS, "pitched")
+        report = self.report()
+        self.assertEqual(report["transfers"][0]["bytes"], 3000)
+        self.assertEqual(report["buffers"][1]["bytes"], 9 * 1000 + 300)
+
+    def test_without_timings_calls_are_still_counted(self):
+        causes = [
+            ({"MEMSPY_DEPTH": "calls"}, "--depth timeline"),
+            ({"MEMSPY_CUPTI": "/no/libcupti.so"}, "MEMSPY_CUPTI cannot be loaded"),
+            ({"FAKE_CUPTI_REFUSES": 1}, "CUPTI_ERROR_NOT_COMPATIBLE"),
+        ]
+        for number, (env, cause) in enumerate(causes):
+            with self.subTest(cause):
+                self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT=number, **env)
+                report = self.report(number)
+                self.assert_noted(report, cause)
+                self.assertEqual(report["totals"]["h2d"], {"count": 1, "bytes": MIB})
+                self.assertEqual(report["kernels"][0]["name"], "2_words")
+                self.assertIsNone(report["kernels"][0]["gpu_ns"])
+                self.assertIsNone(report["overlap"]["overlapped_ns"])
+                self.assertIsNone(report["blocked"]["wait_ns"])
+                self.assertIn("overlap kernels is unknown", self.memspy("report", number).stdout)
+                self.assertIn(cause, self.refused("replay", number))
+
+    def test_records_that_cupti_dropped_are_counted(self):
+        self.preload(SCENARIOS, "round_trip", FAKE_CUPTI_DROPPED=5)
+        self.assertEqual(self.report()["dropped_records"], 5)
+
+    def test_after_sigkill_every_call_is_there(self):
+        self.preload(SCENARIOS, "killed", status=-signal.SIGKILL)
+        report = self.report()
+        self.assertFalse(report["complete"])
+        self.assertEqual(report["totals"]["kernels"], 5007)
+        self.assertIsNotNone(report["kernels"][0]["gpu_ns"])
+
+
+class TheProgramComesFirst(Case):
+    def test_without_cuda_nothing_changes(self):
+        done = self.preload(BIN / "host")
+        self.assertEqual((done.stdout, done.stderr), (self.command(BIN / "host").stdout, ""))
+        self.assertIn("cuInit: absent, dlerror", done.stdout)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_without_a_gpu_nothing_is_written(self):
+        self.assertEqual(self.preload(SCENARIOS, "round_trip", FAKE_CUDA_GPUS=0).stderr, "")
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_only_hooks_are_exported_and_only_libc_is_needed(self):
+        names = self.command("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
+        self.assertEqual([name for name in names if not re.match("cu[A-Z]", name)], ["dlsym"])
+        needed = re.findall(r"NEEDED.*\[(.*?)[.-]", self.command("readelf", "-d", LIBRARY).stdout)
+        self.assertLessEqual(set(needed), {"libc", "libdl", "libpthread", "ld"})
+
+    def test_errno_is_kept(self):
+        self.preload(SCENARIOS, "keeps_errno")
+        self.assertEqual(self.report()["totals"]["kernels"], 5000)
+
+    def test_a_forked_child_leaves_the_trace_alone(self):
+        self.assertEqual(self.preload(SCENARIOS, "forks").stderr.count("recorded"), 1)
+        report = self.report()
+        self.assertEqual((report["totals"]["kernels"], len(report["buffers"])), (2, 1))
+
+    def test_reused_descriptors_are_never_written(self):
+        self.preload(SCENARIOS, "reuses_descriptors")
+        self.assertEqual((self.folder / "own-file").read_bytes(), b"")
+        self.assertEqual(self.report()["totals"]["kernels"], 50000)
+
+    def test_a_reused_kernel_handle_gets_its_own_layout(self):
+        self.preload(SCENARIOS, "reuses_kernel_handle", MEMSPY_DEPTH="calls")
+        self.assertEqual({row["name"] for row in self.report()["kernels"]}, {"2_words", "1_word"})
+
+    def test_a_file_that_cannot_grow_stops_only_the_recording(self):
+        self.assertIn("stopped early", self.preload(SCENARIOS, "hits_size_limit").stderr)
+        report = self.report()
+        self.assertFalse(report["complete"])
+        self.assertGreater(report["dropped_records"], 0)
+        self.assert_noted(report, "File too large")
+
+    def test_an_unwritable_output_is_one_line(self):
+        done = self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="no/folder/t.trace")
+        self.assertEqual(done.stdout, "7\n")
+        self.assertRegex(done.stderr, r"^memspy: cannot write no/folder/t.trace.*MEMSPY_OUTPUT.*\n$")
+
+    def test_the_default_name_and_no_overwriting(self):
+        done = self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="")
+        (trace,) = self.folder.iterdir()
+        self.assertRegex(trace.name, r"^memspy\.scenarios\.\d+\.trace$")
+        self.assertIn(f"memspy report {trace}", done.stderr)
+        before = trace.read_bytes()
+        self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT=trace)
+        self.assertEqual((trace.read_bytes(), len(list(self.folder.iterdir()))), (before, 2))
+
+
+if __name__ == "__main__":
+    unittest.main()

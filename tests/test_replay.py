@@ -1,0 +1,186 @@
+"""memspy replay on the fake driver: its logic and its limits. No timing here is a GPU's."""
+
+import json
+import random
+import time
+import unittest
+
+from support import traces
+from support.harness import KIB, MIB, MODES, MS, TRACES, Case
+from support.traces import ARRAY, DEVICE, HOST, MANAGED, PINNED, POOL, REGISTERED, Program, region
+
+PAGEABLE_ACCESS, CONCURRENT_MANAGED, REGISTER = (f"FAKE_CUDA_ATTRIBUTE_{n}" for n in (88, 89, 99))
+
+
+def loop(repeats, size=64 * KIB, kernel_ns=100_000, gap_ns=50_000, host=HOST):
+    program = Program()
+    main = program.main
+    device, source = main.alloc(DEVICE, size), main.alloc(host, size)
+    for _ in range(repeats):
+        main.now += gap_ns
+        main.upload(device, source, size)
+        main.launch(kernel_ns, device)
+        main.download(source, device, size)
+    main.free(device)
+    return program
+
+
+def random_program(rng):
+    program = Program()
+    main, devices, hosts = program.main, [], []
+    for _ in range(rng.choice([20, 600])):
+        main.now += rng.choice([0, 3000, 40_000])
+        action, stream = rng.random(), rng.choice([None, 0x50, 0x60])
+        pool = rng.choice([devices, hosts])
+        if not devices or not hosts or action < 0.1:
+            kinds = [DEVICE, POOL] if pool is devices else [HOST, PINNED, REGISTERED]
+            size = rng.choice([1, 100, 5000, 300_001])
+            pool.append((main.alloc(rng.choice(kinds), size), size))
+        elif action < 0.17:
+            main.free(pool.pop(rng.randrange(len(pool)))[0])
+        elif action < 0.6:
+            (device, device_size), (host, host_size) = rng.choice(devices), rng.choice(hosts)
+            size = rng.randint(1, min(device_size, host_size))
+            device, host = device + rng.randint(0, device_size - size), host + host_size - size
+            if action < 0.4:
+                main.upload(device, host, size, stream)
+            else:
+                main.download(host, device, size, stream)
+        elif action < 0.9:
+            chosen = rng.choices(devices, k=rng.randint(0, 11))
+            main.launch(9000, *(at + rng.randrange(size) for at, size in chosen), stream=stream or 1)
+        elif action < 0.97:
+            main.call(rng.choice(["event_record", "stream_wait"]), stream=0x50, handle=0x70)
+        else:
+            main.sync()
+    return program
+
+
+class Replay(Case):
+    def run_program(self, program, *words, **env):
+        """The result, and the peaks of the fake driver's memory."""
+        log = self.folder / "log"
+        result = self.replay(*words, program.write(self.folder / "t.trace"), FAKE_CUDA_LOG=log, **env)
+        peaks = json.loads(log.read_text())
+        self.assertEqual(peaks["leaks"], 0)
+        return result, peaks
+
+    def test_every_mode_has_a_range_or_a_reason(self):
+        result, _ = self.run_program(loop(5))
+        self.assertEqual(list(result["modes"]), MODES)
+        self.assertEqual((result["recorded_mode"], result["source"]), ("pageable", "replayed"))
+        self.assertIn("cannot read malloc memory", result["modes"].pop("system")["unavailable"])
+        for mode in result["modes"].values():
+            self.assertTrue(0 < mode["low_ns"] <= mode["predicted_ns"] <= mode["high_ns"], mode)
+            self.assertGreaterEqual(mode["runs"], 3)
+
+    def test_availability_follows_the_gpu(self):
+        env = {PAGEABLE_ACCESS: 1, CONCURRENT_MANAGED: 0, REGISTER: 0}
+        result, _ = self.run_program(loop(2), **env)
+        unavailable = [name for name, mode in result["modes"].items() if "unavailable" in mode]
+        self.assertEqual(unavailable, ["registered", "managed-prefetch"])
+
+    def test_a_mode_that_fails_does_not_stop_the_others(self):
+        modes = self.run_program(loop(2), FAKE_CUDA_NO_MANAGED=1)[0]["modes"]
+        self.assertIn("CUDA_ERROR_OUT_OF_MEMORY", modes["managed"]["unavailable"])
+        self.assertIn("predicted_ns", modes["mapped"])
+
+    def test_a_long_loop_is_folded_and_still_adds_up(self):
+        started = time.monotonic()
+        result, _ = self.run_program(loop(5000, kernel_ns=10 * MS, gap_ns=30 * MS))
+        self.assertLess(time.monotonic() - started, 30)
+        self.assertLess(result["replayed_steps"], 50)
+        self.assert_near(result["as_recorded"]["predicted_ns"], 5000 * 40 * MS, 0.15)
+
+    def test_a_loop_without_waits_is_folded_too(self):
+        program = loop(1)
+        device = program.main.alloc(DEVICE, KIB)
+        for _ in range(20000):
+            program.main.launch(100_000, device)
+        program.main.sync()
+        result, _ = self.run_program(program)
+        self.assertLess(result["replayed_steps"], 2000)
+        self.assert_near(result["as_recorded"]["predicted_ns"], 2000 * MS, 0.15)
+
+    def test_one_long_kernel_is_scaled_down_and_back(self):
+        result, _ = self.run_program(loop(1, size=KIB, kernel_ns=60_000 * MS))
+        self.assert_noted(result, "would take too long")
+        self.assert_near(result["as_recorded"]["predicted_ns"], 60_000 * MS, 0.1)
+
+    def test_polling_is_a_wait_and_not_cpu_time(self):
+        program = loop(1)
+        main = program.main
+        main.launch(MS)
+        for _ in range(50):
+            main.call("stream_query", stream=1, result=traces.NOT_READY, ns=20 * MS)
+        main.call("stream_query", stream=1)
+        main.sync()
+        self.assertLess(self.run_program(program)[0]["as_recorded"]["predicted_ns"], 100 * MS)
+
+    def test_managed_memory_stays_under_the_option_and_half_the_gpu(self):
+        for words, free, limit in [(["--max-managed", "1M"], 1 << 30, MIB), ([], 6 * MIB, 3 * MIB)]:
+            with self.subTest(limit):
+                program = loop(2, size=4 * MIB)
+                result, peaks = self.run_program(program, *words, FAKE_CUDA_FREE_BYTES=free)
+                self.assertTrue(0.9 * limit < peaks["managed"] <= limit, peaks)
+                self.assertEqual(result["modes"]["pinned"]["scale"], 1)
+                self.assert_near(result["modes"]["managed"]["scale"], limit / (4 * MIB), 0.01)
+                self.assert_noted(result, "For managed, managed-prefetch the pattern was scaled")
+
+    def test_no_managed_memory_at_all(self):
+        result, peaks = self.run_program(loop(2), "--max-managed", "0")
+        self.assertEqual(peaks["managed"], 0)
+        self.assertIn("--max-managed", result["modes"]["managed"]["unavailable"])
+
+    def test_a_program_larger_than_the_machine_is_scaled_down(self):
+        result, peaks = self.run_program(loop(1, size=1 << 40, host=PINNED))
+        self.assertLessEqual(peaks["managed"], 512 * MIB)
+        self.assertLessEqual(peaks["pinned"], 512 * MIB)
+        self.assertLess(result["modes"]["pinned"]["scale"], 0.001)
+
+    def test_random_programs_touch_only_live_memory(self):
+        for seed in range(12):
+            with self.subTest(seed):
+                words = ["--max-managed", "400K"] if seed % 2 else []
+                result, _ = self.run_program(random_program(random.Random(seed)), *words)
+                for mode in MODES[:5]:
+                    self.assertIn("predicted_ns", result["modes"][mode])
+
+    def test_pitched_copies_and_arrays(self):
+        program = Program()
+        main = program.main
+        array, host = main.alloc(ARRAY, MIB), main.alloc(HOST, MIB)
+        rows = [region(ARRAY, array, 3000, row=300), region(HOST, host, 3000, 9300, 300)]
+        main.copy((ARRAY, HOST), rows)
+        modes = self.run_program(program)[0]["modes"]
+        self.assertIn("predicted_ns", modes["pinned"])
+        self.assertIn("arrays and symbols", modes["mapped"]["unavailable"])
+
+    def test_a_mixed_program_is_compared_with_itself(self):
+        program = loop(3, host=PINNED)
+        program.main.upload(program.main.alloc(DEVICE, KIB), 1 << 30, KIB)
+        result, _ = self.run_program(program)
+        self.assertEqual((result["recorded_mode"], result["mixed"]), ("pinned", True))
+        self.assertIn("mixed (now)", self.memspy("replay", "t.trace").stdout)
+
+    def test_a_program_without_copies_keeps_what_it_has(self):
+        program = Program()
+        program.main.launch(MS, program.main.alloc(MANAGED, MIB))
+        result = self.replay(program.write(self.folder / "t.trace"))
+        self.assertEqual(result["recommendation"]["mode"], "managed")
+        self.assertIn("no host-device copies", result["modes"]["pinned"]["unavailable"])
+
+    def test_a_real_recording_says_that_its_gpu_was_another(self):
+        done = self.memspy("replay", TRACES / "tour.trace")
+        self.assertIn("Note: The trace is from NVIDIA", done.stdout)
+        self.assertIn("Note: Each graph launch", done.stdout)
+        self.assertLessEqual(max(map(len, done.stdout.splitlines())), 80)
+
+    def test_without_a_gpu_the_message_says_what_works(self):
+        trace = TRACES / "example.trace"
+        self.assertIn("`memspy report` works", self.refused("replay", trace, FAKE_CUDA_GPUS=0))
+        self.assertIn("there is no GPU 3", self.refused("replay", "--device", "3", trace))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,148 @@
+"""memspy report, on real recordings and on made-up programs whose answers are known."""
+
+import itertools
+import random
+import unittest
+
+from support import traces
+from support.harness import KIB, MIB, MS, TRACES, Case, calls
+from support.traces import DEVICE, HOST, PINNED, VIRTUAL, Program, region
+
+
+class RealRecordings(Case):
+    def test_pinned_copies_overlap_and_pageable_ones_do_not(self):
+        pinned = self.report(TRACES / "pipeline-pinned.trace")
+        pageable = self.report(TRACES / "pipeline-pageable.trace")
+        for report in (pinned, pageable):
+            self.assertEqual((report["complete"], report["notes"]), (True, []))
+            self.assertEqual(report["totals"]["kernels"], 320)
+            for direction in ("h2d", "d2h"):
+                self.assertEqual(report["totals"][direction], {"count": 320, "bytes": 2560 * MIB})
+        self.assertGreater(pinned["overlap"]["overlapped_ns"], 0.9 * pinned["overlap"]["kernel_ns"])
+        self.assertEqual(pageable["overlap"]["overlapped_ns"], 0)
+        self.assertEqual(pinned["findings"], [])
+        found = {(finding["id"], finding["site"]["function"]) for finding in pageable["findings"]}
+        expected = {("pageable-async-copy", f"Buffer::to_{side}") for side in ("host", "device")}
+        self.assertEqual(found, expected)
+
+    def test_a_download_behind_a_kernel_is_mostly_waiting(self):
+        row = self.report(TRACES / "bursts-pinned.trace")["blocked"]["sites"][0]
+        self.assertEqual((row["site"]["function"], row["count"]), ("Buffer::download", 10))
+        self.assert_near(row["wait_ns"], 130 * MS, 0.05)
+        self.assertLess(row["transfer_ns"], 0.25 * row["wait_ns"])
+
+    def test_every_kind_of_call_has_its_runtime_name_and_mode(self):
+        report = self.report(TRACES / "tour.trace")
+        modes = {(row["site"]["call"], row["mode"]) for row in report["buffers"]}
+        expected = {
+            ("cudaMalloc", "device"),
+            ("cudaMallocPitch", "device"),
+            ("cudaMalloc3D", "device"),
+            ("cudaMallocArray", "array"),
+            ("cudaMallocAsync", "device-pool"),
+            ("cudaMallocFromPoolAsync", "device-pool"),
+            ("cudaMallocHost", "pinned"),
+            ("cudaHostAlloc", "write-combined"),
+            ("cudaHostAlloc", "mapped"),
+            ("cudaHostRegister", "registered"),
+            ("cudaMallocManaged", "managed-prefetch"),
+            ("cudaMemcpyToSymbol", "device-symbol"),
+            ("cudaMemcpyAsync", "pageable"),
+            ("cudaMemcpy", "pageable"),
+        }
+        self.assertEqual(modes, expected)
+        files = {row["site"]["file"] for row in report["transfers"] + report["kernels"]}
+        self.assertEqual({name.rsplit("/")[-1] for name in files}, {"tour.cu"})
+        (job,) = [row for row in report["kernels"] if row["name"] == "run_job(Job)"]
+        self.assertEqual([report["buffers"][i]["mode"] for i in job["buffers"]], ["device", "mapped"])
+        self.assertEqual(calls(report)["cudaMalloc"]["failed"], 1)
+        self.assertEqual(report["totals"]["graph_launches"], 3)
+        self.assertEqual(report["totals"]["h2d"], {"count": 16, "bytes": 2684000})
+
+    def test_text_opens_with_the_answer_and_fits_a_terminal(self):
+        for trace in TRACES.glob("*.trace"):
+            lines = self.memspy("report", trace).stdout.splitlines()
+            self.assertRegex(lines[0], r"^\S+: .* blocked in copies \(all figures measured\)$")
+            self.assertRegex(lines[2], "overlap")
+            self.assertLessEqual(max(map(len, lines)), 80, trace)
+
+
+class MadeUpPrograms(Case):
+    def setUp(self):
+        super().setUp()
+        self.program = Program()
+        self.main = self.program.main
+
+    def result(self):
+        return self.report(self.program.write(self.folder / "t.trace"))
+
+    def test_overlap_equals_a_count_of_each_nanosecond(self):
+        rng = random.Random(2)
+        busy = {key: set() for key in itertools.product([0, 1], ["kernel", "bus", "device"])}
+        sides = {"kernel": None, "bus": (DEVICE, HOST), "device": (DEVICE, DEVICE)}
+        for _ in range(300):
+            self.main.device, kind = key = rng.choice(list(busy))
+            start, length = traces.START_NS + rng.randrange(20000), rng.randrange(300)
+            self.main.work(start, length, sides=sides[kind])
+            busy[key].update(range(start, start + length))
+        overlap = self.result()["overlap"]
+        pairs = [(busy[gpu, "bus"], busy[gpu, "kernel"]) for gpu in (0, 1)]
+        self.assertEqual(overlap["copy_ns"], sum(len(copies) for copies, _ in pairs))
+        self.assertEqual(overlap["kernel_ns"], sum(len(kernels) for _, kernels in pairs))
+        self.assertEqual(overlap["overlapped_ns"], sum(len(a & b) for a, b in pairs))
+        self.assertEqual(overlap["possible_ns"], sum(min(len(a), len(b)) for a, b in pairs))
+
+    def test_a_copy_waits_only_for_streams_that_it_must(self):
+        for flags, expected_ns in [(0, 5 * MS - 500), (1, 0)]:
+            self.setUp()
+            device = self.main.alloc(DEVICE, MIB)
+            self.main.call("stream_create", handle=0x50, value=flags)
+            self.main.launch(5 * MS, device, stream=0x50)
+            self.main.work(self.main.now + 6 * MS, MS, sides=(HOST, DEVICE), size=MIB)
+            self.main.call("copy", [region(HOST, 1 << 30, MIB), region(DEVICE, device, MIB)], ns=7 * MS)
+            self.assertEqual(self.result()["blocked"]["sites"][0]["wait_ns"], expected_ns)
+
+    def test_an_address_means_the_buffer_that_is_there_now(self):
+        device, host = self.main.alloc(DEVICE, MIB), self.main.alloc(PINNED, MIB)
+        self.main.upload(device, host, KIB)
+        self.main.free(host)
+        self.main.upload(device, host, 2 * KIB)
+        self.main.upload(device, host + 2 * KIB, 64 * KIB)
+        report = self.result()
+        rows = {row["from"]: [c["count"] for c in row["histogram"]] for row in report["transfers"]}
+        self.assertEqual(rows, {"pinned": [1], "pageable": [1, 1]})
+        self.assertEqual(report["buffers"][-1]["bytes"], 66 * KIB)
+
+    def test_a_free_that_races_with_an_allocation_ends_the_older_buffer(self):
+        address, other = self.main.alloc(DEVICE, MIB), self.program.thread()
+        other.now = self.main.now + 100
+        self.main.alloc(PINNED, KIB, address=address)
+        other.free(address, ns=100)
+        freed = {row["mode"]: not row["never_freed"] for row in self.result()["buffers"]}
+        self.assertEqual(freed, {"device": True, "pinned": False})
+
+    def test_one_unmap_ends_several_mappings(self):
+        for i in range(3):
+            self.main.alloc(VIRTUAL, MIB, address=(1 << 40) + i * MIB)
+        self.main.call("free", [region(VIRTUAL, 1 << 40, 2 * MIB)])
+        (row,) = self.result()["buffers"]
+        self.assertEqual((row["count"], row["never_freed"]), (3, 1))
+
+    def test_small_pageable_async_copies_are_no_finding(self):
+        device = self.main.alloc(DEVICE, MIB)
+        for _ in range(100):
+            self.main.download(1 << 30, device, 8, stream=0x50)
+        self.assertEqual(self.result()["findings"], [])
+
+    def test_text_from_a_trace_stays_text(self):
+        self.program = Program(b"\x1b]0;title\x07\xff")
+        self.program.main.launch(1000, name="a\x1b[2J\nb\u202e\u009b")
+        self.assertEqual(self.result()["kernels"][0]["name"], "a\x1b[2J\nb\u202e\u009b")
+        for command in ("report", "replay"):
+            text = self.memspy(command, "t.trace").stdout
+            self.assertTrue(all(line.isprintable() for line in text.split("\n")), text)
+        self.assertIn(r"\x1b]0;title\x07\xff", self.memspy("report", "t.trace").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

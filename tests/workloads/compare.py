@@ -1,0 +1,46 @@
+#!/usr/bin/env python3
+"""Check memspy's counts against Nsight Systems', and that recording changes no result. Needs a GPU.
+
+usage: compare.py MEMSPY NSYS COMMAND [ARG ...]
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def output(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def results(text):
+    """The words that are not timings or rates, which programs print as decimal fractions."""
+    return [word for word in text.split() if not re.search(r"(?<![\w.])\d+\.\d+", word)]
+
+
+def main():
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    memspy, nsys, *command = sys.argv[1:]
+    script = Path(__file__).with_name("nsys_totals.py")
+    theirs = json.loads(output(sys.executable, script, nsys, *command))
+    with tempfile.TemporaryDirectory() as folder:
+        printed = output(memspy, "record", "-o", f"{folder}/t", "--", *command)
+        ours = json.loads(output(memspy, "report", "--json", f"{folder}/t"))
+    totals = {key: ours["totals"][key] for key in theirs["totals"]}
+    overlap = {key: [ours["overlap"][key], value] for key, value in theirs["overlap"].items()}
+    plain = output(*command)
+    checks = {"totals": totals == theirs["totals"], "output": results(printed) == results(plain)}
+    print(json.dumps({"equal": checks, "totals": totals, "memspy_and_nsight": overlap}))
+    if not checks["totals"]:
+        print("Nsight Systems:", json.dumps(theirs["totals"]))
+    if not checks["output"]:
+        print("Differing words:", set(results(printed)) ^ set(results(plain)))
+    sys.exit(0 if all(checks.values()) else 1)
+
+
+if __name__ == "__main__":
+    main()

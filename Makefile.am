@@ -84,6 +84,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/pattern/lifetimes.c \
 	analyzer/pattern/passes.h \
 	analyzer/pattern/pattern.c analyzer/pattern/pattern.h \
+	analyzer/pattern/rebirths.c \
 	analyzer/pattern/signature.c analyzer/pattern/signature.h \
 	analyzer/pattern/spans.c analyzer/pattern/spans.h \
 	analyzer/pattern/steps.c \
@@ -98,6 +99,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/replay/estimate.c analyzer/replay/estimate.h \
 	analyzer/replay/gpu.c analyzer/replay/gpu.h \
 	analyzer/replay/guess.h \
+	analyzer/replay/heap.c analyzer/replay/heap.h \
 	analyzer/replay/layout.c analyzer/replay/layout.h \
 	analyzer/replay/limits.c analyzer/replay/limits.h \
 	analyzer/replay/modes.c analyzer/replay/modes.h \

@@ -156,6 +156,18 @@ class Replay(Case):
         self.assertIn("predicted_ns", modes["pinned"])
         self.assertIn("arrays and symbols", modes["mapped"]["unavailable"])
 
+    def test_pageable_buffers_are_pinned_as_often_as_their_partners_are_replaced(self):
+        for host_step in [0, 64 * KIB]:
+            program = Program()
+            for i in range(20):
+                device = program.main.alloc(DEVICE, 64 * KIB)
+                program.main.upload(device, (1 << 30) + i * host_step, 64 * KIB)
+                program.main.sync()
+                program.main.free(device)
+            result, _ = self.run_program(program)
+            is_noted = any("allocated again and again" in note for note in result["notes"])
+            self.assertEqual(is_noted, host_step == 0)
+
     def test_a_mixed_program_is_compared_with_itself(self):
         program = loop(3, host=PINNED)
         program.main.upload(program.main.alloc(DEVICE, KIB), 1 << 30, KIB)

@@ -36,11 +36,20 @@ static bool is_cuda_library(const char *path)
     return has_any(path, patterns);
 }
 
+static bool is_toolkit_header(const char *file)
+{
+    static const char *const patterns[] = {
+        "*/targets/*-linux/include/*", "*/cuda_runtime*.h", "*/cuda_device_runtime_api.h",
+        "*/include/thrust/*", "*/include/cub/*", "*/include/cccl/*", "*/include/crt/*",
+        "*/include/c++/*", NULL};
+    return has_any(file, patterns);
+}
+
 /* The user's own cudaSomething() differs from the runtime's in having a source line of its own. */
 static bool is_runtime_call(const struct source_place *place)
 {
     return g_str_has_prefix(place->function, "cuda") && g_ascii_isupper(place->function[4]) &&
-           (!place->line || strstr(place->file, "cuda_runtime"));
+           (!place->line || is_toolkit_header(place->file));
 }
 
 static bool is_toolkit_code(const struct site_frame *frame)
@@ -49,10 +58,8 @@ static bool is_toolkit_code(const struct site_frame *frame)
         "libcudart_static_*", "__cuda*", "cudart::*", "__device_stub*", "__wrapper__device_stub*",
         "thrust::*",          "cub::*",  "cuda::*",   "std::*",         "__gnu_cxx::*",
         NULL};
-    static const char *const files[] = {"*/include/thrust/*", "*/include/cub/*", "*/include/cccl/*",
-                                        "*/include/crt/*",    "*/include/c++/*", NULL};
     return strstr(frame->module, "/libcudart") || has_any(frame->place.function, functions) ||
-           has_any(frame->place.file, files);
+           is_toolkit_header(frame->place.file);
 }
 
 static bool is_thread_start(const char *module)

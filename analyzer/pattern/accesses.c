@@ -13,16 +13,12 @@ struct placed {
     struct access access;
 };
 
-struct hull {
-    uint64_t start, end;
-};
-
 struct placer {
     struct pattern *pattern;
     double *room_ns;     /* for each step: the part of its gap that no access has claimed */
     uint32_t *next_copy; /* for each copy: the next of the same host range, or NONE */
     uint32_t *not_before, *not_after; /* for each buffer: the steps within its life */
-    struct hull *copied;              /* for each buffer: around all that was copied so far */
+    struct span *copied;              /* for each buffer: around all that was copied so far */
     uint32_t roomiest;
     GArray *placed;
 };
@@ -84,13 +80,11 @@ static void place(struct placer *placer, uint32_t gap, const struct step *copy, 
 }
 
 /* Whether most of the range has not been copied before. */
-static bool extend_hull(struct hull *hull, struct span range)
+static bool extend_hull(struct span *hull, struct span range)
 {
-    uint64_t end = range.offset + range.size_bytes;
-    uint64_t known = excess(MIN(end, hull->end), MAX(range.offset, hull->start));
-    *hull = (struct hull){hull->end ? MIN(hull->start, range.offset) : range.offset,
-                          MAX(hull->end, end)};
-    return known <= range.size_bytes / 2;
+    uint64_t before_bytes = hull->size_bytes;
+    *hull = spans_hull(*hull, range);
+    return hull->size_bytes - before_bytes > range.size_bytes / 2;
 }
 
 static void place_write(struct placer *placer, uint32_t index, uint32_t previous, bool is_first)
@@ -119,6 +113,8 @@ static void place_read(struct placer *placer, uint32_t index)
     const struct step *download = pattern_step(pattern, index);
     bool is_last = placer->next_copy[index] == NONE;
     uint32_t latest = is_last ? placer->not_after[download->host.buffer] : placer->next_copy[index];
+    /* A shared buffer would have to outlive its cudaFree, which changes what allocations cost. */
+    latest = MIN(latest, placer->not_after[download->device.buffer]);
     uint32_t done = index;
     while (done < latest && !completes(pattern_step(pattern, done), download))
         done++;
@@ -156,7 +152,7 @@ void pattern_place_accesses(struct pattern *pattern)
     g_autofree uint32_t *next_copy = g_new0(uint32_t, pattern->steps->len);
     g_autofree uint32_t *not_before = g_new0(uint32_t, pattern->buffers->len);
     g_autofree uint32_t *not_after = g_new0(uint32_t, pattern->buffers->len);
-    g_autofree struct hull *copied = g_new0(struct hull, pattern->buffers->len);
+    g_autofree struct span *copied = g_new0(struct span, pattern->buffers->len);
     g_autoptr(GArray) placed = ARRAY_OF(struct placed);
     struct placer placer = {pattern, room_ns, next_copy, not_before, not_after, copied, 0, placed};
     survey(&placer);

@@ -6,16 +6,10 @@
 #define FASTEST_CPU_NS_PER_BYTE 0.03
 #define BUSY_MARGIN 4 /* over step_cost_ns */
 
-static bool overlap(struct span a, struct span b)
-{
-    return a.buffer == b.buffer && a.offset < b.offset + b.size_bytes &&
-           b.offset < a.offset + a.size_bytes;
-}
-
 static bool kernel_touches(const struct pattern *pattern, const struct step *step, struct span range)
 {
     for (uint32_t i = 0; i < step->span_count; i++)
-        if (overlap(step_span(pattern, step, i)->span, range))
+        if (spans_overlap(step_span(pattern, step, i)->span, range))
             return true;
     return false;
 }
@@ -27,7 +21,7 @@ static void check_write(const struct pattern *pattern, struct step *step, const 
     for (const struct step *earlier = step; earlier-- > first && !step_is_sync(earlier);) {
         if (step->copy_hazard == NONE && earlier->kind == STEP_UPLOAD && !earlier->is_blocking &&
             pattern_buffer(pattern, write->host.buffer)->mode == MODE_PAGEABLE &&
-            overlap(earlier->host, write->host))
+            spans_overlap(earlier->host, write->host))
             step->copy_hazard = earlier->stream;
         if (step->kernel_hazard == NONE && kernel_touches(pattern, earlier, write->device))
             step->kernel_hazard = earlier->stream;

@@ -14,6 +14,7 @@ bool pattern_has_pair(const struct pattern *pattern, const uint32_t *buffer_of,
 uint64_t *pattern_measure_work(const struct pattern *pattern);
 
 void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of, const uint64_t *work_ns);
+void pattern_split_rebirths(struct pattern *pattern);
 void pattern_place_accesses(struct pattern *pattern);
 
 /* Makes each buffer live from before its first use to after its last. Steps that this adds to a

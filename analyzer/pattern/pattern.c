@@ -60,6 +60,7 @@ struct pattern *pattern_build(const struct model *model, GError **error)
         return pattern;
     g_autofree uint64_t *work_ns = pattern_measure_work(pattern);
     pattern_add_steps(pattern, buffer_of, work_ns);
+    pattern_split_rebirths(pattern);
     pattern_place_accesses(pattern);
     pattern_settle_lifetimes(pattern, false);
     pattern->unfolded_steps = pattern->steps->len;

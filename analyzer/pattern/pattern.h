@@ -17,6 +17,7 @@ struct pattern_buffer {
      * unnecessary, because all its partners can. */
     bool can_share;
     bool is_pooled; /* its allocation is no plain cudaMalloc, and keeps the recorded cost */
+    bool is_reborn; /* pageable, and only supposed to be a new allocation at an old address */
     bool uploaded, downloaded;
 };
 
@@ -32,6 +33,20 @@ struct span {
     uint32_t buffer;
     uint64_t offset, size_bytes;
 };
+
+static inline bool spans_overlap(struct span a, struct span b)
+{
+    return a.buffer == b.buffer && a.offset < b.offset + b.size_bytes &&
+           b.offset < a.offset + a.size_bytes;
+}
+
+/* The smallest span around both; `hull` may be empty. */
+static inline struct span spans_hull(struct span hull, struct span added)
+{
+    uint64_t start = hull.size_bytes ? MIN(hull.offset, added.offset) : added.offset;
+    uint64_t end = MAX(hull.offset + hull.size_bytes, added.offset + added.size_bytes);
+    return (struct span){added.buffer, start, end - start};
+}
 
 /* Device memory that GPU work may touch. */
 struct kernel_span {
@@ -101,7 +116,7 @@ struct pattern {
     uint32_t event_count;
 
     enum mode recorded_mode; /* of most of the bytes */
-    bool is_mixed;
+    bool is_mixed, has_rebirths;
     uint64_t unfolded_steps;
     double idle_ns; /* CPU time in folded segments that the kept ones do not show */
     GPtrArray *notes;

@@ -11,12 +11,17 @@ typedef uint64_t word_t __attribute__((vector_size(16), aligned(1), may_alias));
 struct phase {
     bool writes;
     uint64_t stride_bytes; /* 0 ends the list */
+    bool rereads_input;    /* it reads the ranges that are for writing */
 };
 
 /* Little time is enough to touch every page; only more of it allows every byte. */
-static const struct phase phases[GUESS_COUNT][5] = {
-    [GUESS_LIKELY] = {{false, PAGE}, {true, DENSE}, {false, DENSE}},
-    [GUESS_HEAVY] = {{false, MIGRATION_UNIT}, {true, MIGRATION_UNIT}, {false, DENSE}, {true, DENSE}},
+static const struct phase phases[GUESS_COUNT][6] = {
+    [GUESS_LIKELY] = {{false, PAGE, false}, {true, DENSE, false}, {false, DENSE, false}},
+    [GUESS_HEAVY] = {{false, MIGRATION_UNIT, false},
+                     {true, MIGRATION_UNIT, false},
+                     {false, DENSE, false},
+                     {false, DENSE, true},
+                     {true, DENSE, false}},
 };
 
 static volatile uint64_t sink;
@@ -52,8 +57,14 @@ void cpu_touch_certain(const struct cpu_range *ranges, size_t count, enum guess 
         bool is_dense = range->writes || guess == GUESS_HEAVY;
         if (range->is_certain && (range->writes || guess != GUESS_LIGHT))
             touch(range->start, range->size_bytes,
-                  (struct phase){range->writes, is_dense ? DENSE : PAGE});
+                  (struct phase){range->writes, is_dense ? DENSE : PAGE, false});
     }
+}
+
+static bool applies(const struct phase *phase, const struct cpu_range *range)
+{
+    return phase->rereads_input ? range->writes
+                                : !range->is_certain && range->writes == phase->writes;
 }
 
 uint64_t cpu_touch_possible(const struct cpu_range *ranges, size_t count, enum guess guess,
@@ -64,7 +75,7 @@ uint64_t cpu_touch_possible(const struct cpu_range *ranges, size_t count, enum g
         uint64_t unit_bytes = phase->stride_bytes *
                               (phase->stride_bytes == DENSE ? DENSE_UNIT_WORDS : SPARSE_UNIT_WORDS);
         for (const struct cpu_range *range = ranges; range < ranges + count; range++) {
-            if (range->is_certain || range->writes != phase->writes)
+            if (!applies(phase, range))
                 continue;
             for (uint64_t at = 0; at < range->size_bytes; at += unit_bytes, units++) {
                 if (units == max_units || (units == next_check && cpu_now_ns() >= deadline_ns))

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "replay/heap.h"
+
 static const char *always(const struct gpu *gpu)
 {
     (void)gpu;
@@ -52,7 +54,7 @@ static CUresult allocate_pageable(const struct gpu *gpu, size_t size_bytes, stru
 static CUresult release_pageable(const struct gpu *gpu, struct block block)
 {
     (void)gpu;
-    free(block.cpu);
+    heap_free(block.cpu);
     return CUDA_SUCCESS;
 }
 

@@ -117,11 +117,15 @@ static void measure_calls(const struct session *session, struct candidate *candi
     candidate->calls_ns = calls.predicted_ns;
 }
 
-/* Where host memory is cached and kernels use device memory, the guesses change nothing. */
+/* Where host memory is cached, allocations are known and kernels use device memory, the guesses
+ * change nothing. */
 static bool depends_on_guess(const struct session *session, enum mode mode)
 {
-    return mode_shares(mode) || mode == MODE_WRITE_COMBINED ||
-           (mode != MODE_PAGEABLE && gpu_attribute(session->gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED));
+    if (mode_shares(mode) || mode == MODE_WRITE_COMBINED)
+        return true;
+    if (mode != AS_RECORDED && mode != MODE_PAGEABLE && session->estimates->pattern->has_rebirths)
+        return true;
+    return mode != MODE_PAGEABLE && gpu_attribute(session->gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED);
 }
 
 static void try_other_guesses(const struct session *session, struct candidate *candidate)

@@ -1,7 +1,6 @@
 #include "replay/runner.h"
 
-#include <malloc.h>
-
+#include "replay/heap.h"
 #include "replay/stand_in.h"
 
 #define MAX_STREAMS 128
@@ -9,7 +8,6 @@
 /* Of a gap in which the GPU is idle, only so much passes for real; the rest is just counted. */
 #define IDLE_SPIN_NS 100000
 #define CLOCK_READ_NS 80 /* that a spin overshoots by */
-#define GLIBC_MMAP_THRESHOLD (128 * 1024)
 
 struct runner {
     const struct gpu *gpu;
@@ -36,8 +34,6 @@ struct run {
 
 struct runner *runner_new(const struct gpu *gpu, const struct pattern *pattern)
 {
-    /* Left to adapt, malloc would hand later runs the first one's pages, already touched. */
-    mallopt(M_MMAP_THRESHOLD, GLIBC_MMAP_THRESHOLD);
     struct runner *runner = g_new0(struct runner, 1);
     runner->gpu = gpu;
     runner->pattern = pattern;
@@ -162,12 +158,18 @@ static CUresult release(struct run *run, uint32_t buffer)
     return mode_ops[layout_mode(run->layout, buffer)].release(run->gpu, run->runner->blocks[buffer]);
 }
 
+static bool counts_for_nothing(const struct run *run, const struct step *step)
+{
+    const struct pattern_buffer *buffer = pattern_buffer(run->layout->pattern, step->buffer);
+    return step->is_untimed || (buffer->is_reborn && run->guess == GUESS_LIGHT) ||
+           (buffer->is_pooled && layout_mode(run->layout, step->buffer) == MODE_NONE);
+}
+
 static CUresult change_lifetime(struct run *run, const struct step *step)
 {
     if (!layout_has(run->layout, step->buffer))
         return CUDA_SUCCESS;
-    bool is_untimed = step->is_untimed || (pattern_buffer(run->layout->pattern, step->buffer)->is_pooled &&
-                                           layout_mode(run->layout, step->buffer) == MODE_NONE);
+    bool is_untimed = counts_for_nothing(run, step);
     if (is_untimed && step->kind == STEP_FREE) /* the wait that a free implies must still count */
         TRY(run->gpu->sync_device());
     uint64_t start_ns = cpu_now_ns();
@@ -260,6 +262,8 @@ CUresult runner_run(struct runner *runner, const struct layout *layout, enum gue
         .runner = runner, .gpu = runner->gpu, .layout = layout, .guess = guess, .use = use};
     if (use == SCRIPT_WRITE)
         runner->script_scale = layout->scale;
+    /* The page faults of buffers that are only supposed to be new are in the gaps already. */
+    heap_start_run(layout->pattern->has_rebirths);
     stand_in_init(&run.stand_in, run.gpu, layout, guess);
     CUresult result = run_segments(&run, total_ns);
     if (result != CUDA_SUCCESS)

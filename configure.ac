@@ -8,6 +8,7 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AS
+: ${AR_FLAGS=cr}
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG

@@ -35,7 +35,11 @@ static struct work from_kernel(const CUpti_ActivityKernel9 *kernel)
 
 static void set_direction(struct work *work, const CUpti_ActivityMemcpy5 *copy)
 {
-    enum { H = TRACE_MEMORY_HOST, D = TRACE_MEMORY_DEVICE, A = TRACE_MEMORY_ARRAY };
+    enum {
+        H = TRACE_MEMORY_HOST,
+        D = TRACE_MEMORY_DEVICE,
+        A = TRACE_MEMORY_ARRAY
+    };
     static const uint8_t sides[][2] = {
         [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = {H, D}, [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = {D, H},
         [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = {H, A}, [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = {A, H},

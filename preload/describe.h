@@ -27,11 +27,11 @@ void note_prefetch_batch(struct call *call, const CUdeviceptr *addresses, const 
                          size_t place_count);
 
 /* The caller may have asked for only the address or only the size, so both are asked for again. */
-#define NOTE_SYMBOL(memory, owner, name) \
-    CUdeviceptr symbol; \
-    size_t symbol_bytes; \
-    if (next(&symbol, &symbol_bytes, owner, name) == CUDA_SUCCESS) \
-        note_alloc(call, memory, symbol, symbol_bytes, 0)
+#define NOTE_SYMBOL(memory, owner, name)                                                           \
+    CUdeviceptr symbol;                                                                            \
+    size_t symbol_bytes;                                                                           \
+    if (next(&symbol, &symbol_bytes, owner, name) == CUDA_SUCCESS)                                 \
+    note_alloc(call, memory, symbol, symbol_bytes, 0)
 
 static inline bool is_host(CUmemLocation where)
 {

@@ -18,8 +18,8 @@ void note_alloc(struct call *call, enum trace_memory memory, uint64_t address, s
 void note_pool_alloc(struct call *call, CUdeviceptr address, size_t size, CUmemoryPool pool)
 {
     /* Only a pool that the program names can be in host memory; a graph's node has no place yet. */
-    bool in_host = pool && !(call->flags & TRACE_CALL_CAPTURED) &&
-                   driver_locate(address) == TRACE_MEMORY_HOST;
+    bool in_host =
+        pool && !(call->flags & TRACE_CALL_CAPTURED) && driver_locate(address) == TRACE_MEMORY_HOST;
     call->handle = (uintptr_t)pool;
     note_alloc(call, in_host ? TRACE_MEMORY_PINNED : TRACE_MEMORY_POOL, address, size, 0);
 }

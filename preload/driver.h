@@ -20,8 +20,8 @@ struct driver {
     CUresult (*is_capturing)(CUstream, CUstreamCaptureStatus *);
     CUresult (*array_descriptor)(CUDA_ARRAY3D_DESCRIPTOR *, CUarray);
     CUresult (*handle_properties)(CUmemAllocationProp *, CUmemGenericAllocationHandle);
-    CUresult (*function_name)(const char **, void *);                /* optional */
-    CUresult (*kernel_name)(const char **, void *);                  /* optional */
+    CUresult (*function_name)(const char **, void *);                   /* optional */
+    CUresult (*kernel_name)(const char **, void *);                     /* optional */
     CUresult (*function_parameter)(void *, size_t, size_t *, size_t *); /* optional */
     CUresult (*kernel_parameter)(void *, size_t, size_t *, size_t *);   /* optional */
 };

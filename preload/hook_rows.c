@@ -4,9 +4,8 @@
 #include <cupti_driver_cbid.h>
 
 #define HOOK(name, suffix, version, variant, op, runtime_name, parameters, ...)                    \
-    _Static_assert(                                                                                \
-        __builtin_types_compatible_p(PFN_##name##_v##version, CUresult(*) parameters),             \
-        #name #suffix " differs from cudaTypedefs.h");
+    _Static_assert(__builtin_types_compatible_p(PFN_##name##_v##version, CUresult(*) parameters),  \
+                   #name #suffix " differs from cudaTypedefs.h");
 #include "hook_table.def"
 #undef HOOK
 

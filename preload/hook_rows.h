@@ -13,7 +13,11 @@ enum hook_id {
 };
 
 /* A call that can use the default stream has one entry point for each meaning of it. */
-enum hook_variant { HOOK_LEGACY, HOOK_PER_THREAD, HOOK_VARIANT_COUNT };
+enum hook_variant {
+    HOOK_LEGACY,
+    HOOK_PER_THREAD,
+    HOOK_VARIANT_COUNT
+};
 
 struct hook_row {
     const char *name; /* as cuGetProcAddress is asked for it */

@@ -62,8 +62,8 @@ static function_t next_function(enum hook_id id, struct entrance by)
 #define ENTRIES(id, variant, symbol, parameters, arguments)                                        \
     EXPORTED CUresult enter_##id##_##variant##_ROUTE_LINKED parameters __asm__(symbol);            \
     ENTRY(id, variant, ROUTE_LINKED, parameters, arguments)                                        \
-    static ENTRY(id, variant, ROUTE_DLSYM, parameters, arguments)                                  \
-    static ENTRY(id, variant, ROUTE_PROC_ADDRESS, parameters, arguments)
+    static ENTRY(id, variant, ROUTE_DLSYM, parameters,                                             \
+                 arguments) static ENTRY(id, variant, ROUTE_PROC_ADDRESS, parameters, arguments)
 
 #define HOOK(name, suffix, version, variant, op, runtime_name, parameters, arguments, describe)    \
     BODY(HOOK_##name##suffix, parameters, arguments, describe)                                     \
@@ -88,8 +88,9 @@ static const function_t entry_points[HOOK_COUNT][HOOK_VARIANT_COUNT][ROUTE_COUNT
 #undef HOOK
 };
 
-function_t hook_choose(const function_t entries[ROUTE_COUNT], _Atomic(function_t) nexts[ROUTE_COUNT],
-                       enum hook_route route, function_t next)
+function_t hook_choose(const function_t entries[ROUTE_COUNT],
+                       _Atomic(function_t) nexts[ROUTE_COUNT], enum hook_route route,
+                       function_t next)
 {
     if (loader_is_own((void *)next))
         return next;

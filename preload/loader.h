@@ -19,5 +19,5 @@ void *loader_open_if_loaded(const char *name);
 void *loader_open_bundled(const char *name);
 function_t loader_find(void *library, const char *name);
 
-#define LOADER_BIND(pointer, library, name) \
+#define LOADER_BIND(pointer, library, name)                                                        \
     ((pointer) = (__typeof__(pointer))loader_find(library, name))

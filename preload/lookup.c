@@ -17,7 +17,11 @@ typedef CUresult (*get_v1_t)(const char *, void **, int, cuuint64_t);
 typedef CUresult (*get_v2_t)(const char *, void **, int, cuuint64_t,
                              CUdriverProcAddressQueryResult *);
 
-enum getter_abi { GETTER_V1, GETTER_V2, GETTER_ABI_COUNT };
+enum getter_abi {
+    GETTER_V1,
+    GETTER_V2,
+    GETTER_ABI_COUNT
+};
 static const char *const getter_symbols[] = {"cuGetProcAddress", "cuGetProcAddress_v2"};
 static _Atomic(function_t) next_getters[GETTER_ABI_COUNT][ROUTE_COUNT];
 

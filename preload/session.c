@@ -16,7 +16,12 @@
 
 #define START_WAIT_NS 2000000000u
 
-enum state { IDLE, STARTING, RECORDING, OFF };
+enum state {
+    IDLE,
+    STARTING,
+    RECORDING,
+    OFF
+};
 
 THREAD_LOCAL bool guard_inside;
 

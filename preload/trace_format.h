@@ -89,9 +89,9 @@ static inline bool trace_op_makes_work(enum trace_op op)
 }
 
 enum trace_call_flag {
-    TRACE_CALL_ASYNC = 1 << 0,     /* the call takes a stream */
-    TRACE_CALL_CAPTURED = 1 << 1,  /* it went into a graph and did not run */
-    TRACE_CALL_PARTIAL = 1 << 2,   /* its regions are not all known */
+    TRACE_CALL_ASYNC = 1 << 0,    /* the call takes a stream */
+    TRACE_CALL_CAPTURED = 1 << 1, /* it went into a graph and did not run */
+    TRACE_CALL_PARTIAL = 1 << 2,  /* its regions are not all known */
 };
 
 /* What a region is. Copies know only the first three; allocations tell the rest. */

@@ -84,7 +84,9 @@ class Record(Case):
         (self.folder / "app").unlink()
         traces = sorted(self.folder.glob("*.trace"))
         reports = json.loads(self.memspy("report", "--json", *traces).stdout)
-        self.assertEqual([r["transfers"][0]["site"]["function"] for r in reports], ["round_trip"] * 2)
+        self.assertEqual(
+            [r["transfers"][0]["site"]["function"] for r in reports], ["round_trip"] * 2
+        )
 
     def test_a_rebuilt_program_never_gives_wrong_lines(self):
         shutil.copy(SCENARIOS, self.folder / "app")
@@ -105,7 +107,9 @@ class Record(Case):
 class Run(Case):
     def test_the_recommendation_comes_before_the_report(self):
         text = self.memspy("run", "--", SCENARIOS, "round_trip").stdout
-        self.assertRegex(text, r"(?s)^7\n\n(Use|Keep) .*by\s+replay\s+on\s+Fake\s+GPU.*\nTransfers ")
+        self.assertRegex(
+            text, r"(?s)^7\n\n(Use|Keep) .*by\s+replay\s+on\s+Fake\s+GPU.*\nTransfers "
+        )
 
     def test_json_is_alone_on_stdout(self):
         done = self.memspy("run", "--json", "--", SCENARIOS, "round_trip")

@@ -32,7 +32,9 @@ class OnTheGpu(Case):
         cuda.cuDriverGetVersion(ctypes.byref(newest))
         for name, suffix, version, variant, _ in hook_rows():
             cases = [(name + suffix, int(version), 1)]
-            cases += [(f"{name}{suffix}_{variant}", max(int(version), 7000), 2)] * (variant != "none")
+            cases += [(f"{name}{suffix}_{variant}", max(int(version), 7000), 2)] * (
+                variant != "none"
+            )
             for symbol, asked, flags in cases if int(version) <= newest.value else []:
                 found = ctypes.c_void_p()
                 cuda.cuGetProcAddress_v2(name.encode(), ctypes.byref(found), asked, flags, None)
@@ -44,11 +46,15 @@ class OnTheGpu(Case):
             for depth in ["timeline", "calls"]:
                 with self.subTest(way=way, depth=depth):
                     trace = f"{way}-{depth}"
-                    done = self.preload(BIN / f"tour-{way}", MEMSPY_OUTPUT=trace, MEMSPY_DEPTH=depth)
+                    done = self.preload(
+                        BIN / f"tour-{way}", MEMSPY_OUTPUT=trace, MEMSPY_DEPTH=depth
+                    )
                     report = self.report(trace)
                     self.assertEqual(len(report["notes"]), depth == "calls", report["notes"])
                     self.assertEqual(calls(report)["cudaMemcpy3D"]["count"], 1)
-                    symbols = [b["bytes"] for b in report["buffers"] if b["mode"] == "device-symbol"]
+                    symbols = [
+                        b["bytes"] for b in report["buffers"] if b["mode"] == "device-symbol"
+                    ]
                     self.assertEqual(symbols, [1024])
                     for row in report["transfers"] + report["kernels"]:
                         self.assertTrue(row["site"]["file"].endswith("tour.cu"), row)

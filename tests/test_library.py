@@ -191,7 +191,9 @@ class TheProgramComesFirst(Case):
     def test_an_unwritable_output_is_one_line(self):
         done = self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="no/folder/t.trace")
         self.assertEqual(done.stdout, "7\n")
-        self.assertRegex(done.stderr, r"^memspy: cannot write no/folder/t.trace.*MEMSPY_OUTPUT.*\n$")
+        self.assertRegex(
+            done.stderr, r"^memspy: cannot write no/folder/t.trace.*MEMSPY_OUTPUT.*\n$"
+        )
 
     def test_the_default_name_and_no_overwriting(self):
         done = self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="")

@@ -37,7 +37,9 @@ class BadFiles(Case):
         for bad in [undefined_slot, huge_device, record(traces.FACT, 1000)]:
             program = Program()
             program.main.records.append(bad)
-            self.assertIn("impossible value", self.refusal(program.write(self.folder / "p").read_bytes()))
+            self.assertIn(
+                "impossible value", self.refusal(program.write(self.folder / "p").read_bytes())
+            )
 
     def test_unknown_records_and_fields_are_skipped(self):
         program = Program()

@@ -48,7 +48,9 @@ def random_program(rng):
                 main.download(host, device, size, stream)
         elif action < 0.9:
             chosen = rng.choices(devices, k=rng.randint(0, 11))
-            main.launch(9000, *(at + rng.randrange(size) for at, size in chosen), stream=stream or 1)
+            main.launch(
+                9000, *(at + rng.randrange(size) for at, size in chosen), stream=stream or 1
+            )
         elif action < 0.97:
             main.call(rng.choice(["event_record", "stream_wait"]), stream=0x50, handle=0x70)
         else:
@@ -60,7 +62,9 @@ class Replay(Case):
     def run_program(self, program, *words, **env):
         """The result, and the peaks of the fake driver's memory."""
         log = self.folder / "log"
-        result = self.replay(*words, program.write(self.folder / "t.trace"), FAKE_CUDA_LOG=log, **env)
+        result = self.replay(
+            *words, program.write(self.folder / "t.trace"), FAKE_CUDA_LOG=log, **env
+        )
         peaks = json.loads(log.read_text())
         self.assertEqual(peaks["leaks"], 0)
         return result, peaks
@@ -157,16 +161,19 @@ class Replay(Case):
         self.assertIn("arrays and symbols", modes["mapped"]["unavailable"])
 
     def test_pageable_buffers_are_pinned_as_often_as_their_partners_are_replaced(self):
-        for host_step in [0, 64 * KIB]:
+        for host_step, pins_per_run in [(0, 20), (64 * KIB, 1)]:
             program = Program()
             for i in range(20):
                 device = program.main.alloc(DEVICE, 64 * KIB)
                 program.main.upload(device, (1 << 30) + i * host_step, 64 * KIB)
                 program.main.sync()
                 program.main.free(device)
-            result, _ = self.run_program(program)
+            result, peaks = self.run_program(program)
+            self.assertEqual(peaks["registrations"] % pins_per_run, 0)
+            self.assertEqual(peaks["registrations"] > 20, pins_per_run > 1)
+            self.assertEqual(peaks["registered"], 20 * 64 * KIB // pins_per_run)
             is_noted = any("allocated again and again" in note for note in result["notes"])
-            self.assertEqual(is_noted, host_step == 0)
+            self.assertEqual(is_noted, pins_per_run > 1)
 
     def test_a_mixed_program_is_compared_with_itself(self):
         program = loop(3, host=PINNED)

@@ -54,7 +54,9 @@ class RealRecordings(Case):
         files = {row["site"]["file"] for row in report["transfers"] + report["kernels"]}
         self.assertEqual({name.rsplit("/")[-1] for name in files}, {"tour.cu"})
         (job,) = [row for row in report["kernels"] if row["name"] == "run_job(Job)"]
-        self.assertEqual([report["buffers"][i]["mode"] for i in job["buffers"]], ["device", "mapped"])
+        self.assertEqual(
+            [report["buffers"][i]["mode"] for i in job["buffers"]], ["device", "mapped"]
+        )
         self.assertEqual(calls(report)["cudaMalloc"]["failed"], 1)
         self.assertEqual(report["totals"]["graph_launches"], 3)
         self.assertEqual(report["totals"]["h2d"], {"count": 16, "bytes": 2684000})
@@ -99,7 +101,9 @@ class MadeUpPrograms(Case):
             self.main.call("stream_create", handle=0x50, value=flags)
             self.main.launch(5 * MS, device, stream=0x50)
             self.main.work(self.main.now + 6 * MS, MS, sides=(HOST, DEVICE), size=MIB)
-            self.main.call("copy", [region(HOST, 1 << 30, MIB), region(DEVICE, device, MIB)], ns=7 * MS)
+            self.main.call(
+                "copy", [region(HOST, 1 << 30, MIB), region(DEVICE, device, MIB)], ns=7 * MS
+            )
             self.assertEqual(self.result()["blocked"]["sites"][0]["wait_ns"], expected_ns)
 
     def test_an_address_means_the_buffer_that_is_there_now(self):

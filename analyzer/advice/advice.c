@@ -8,10 +8,17 @@ static const enum mode plainest_first[MODE_COUNT] = {
     MODE_PAGEABLE, MODE_PINNED,  MODE_REGISTERED,       MODE_WRITE_COMBINED,
     MODE_MAPPED,   MODE_MANAGED, MODE_MANAGED_PREFETCH, MODE_SYSTEM};
 
+/* The mode at its worst against the current one at its best, for the same CPU time in both. */
+static double least_saving_ns(const struct estimates *estimates, enum mode mode)
+{
+    return (estimates->current->low_ns + estimates->shared_below_ns) -
+           (estimates->modes[mode].high_ns - estimates->shared_above_ns);
+}
+
 static bool is_supported(const struct estimates *estimates, enum mode mode)
 {
     return !estimates->modes[mode].unavailable && !estimates->current->unavailable &&
-           estimates->modes[mode].high_ns < estimates->current->low_ns;
+           least_saving_ns(estimates, mode) > 0;
 }
 
 /* Half for what is likely, half for how bad it can be. */
@@ -128,11 +135,12 @@ struct advice advice_choose(const struct estimates *estimates)
                             .is_change = mode != MODE_NONE,
                             .speedup = 1,
                             .changes = ARRAY_OF(struct change),
-.ranking = rank(estimates)};
+                            .ranking = rank(estimates)};
     const struct estimate *chosen = advice.is_change ? &estimates->modes[mode] : estimates->current;
     advice.contender = find_contender(estimates, chosen);
     if (advice.is_change) {
         advice.speedup = estimates->current->predicted_ns / chosen->predicted_ns;
+        advice.least_saving_ns = least_saving_ns(estimates, mode);
         advice.caution = find_caution(estimates->pattern, mode);
         list_changes(&advice);
     }

@@ -14,7 +14,7 @@ struct advice {
     const struct estimates *estimates;
     enum mode mode; /* the recorded one if `is_change` is false */
     bool is_change;
-    double speedup;
+    double speedup, least_saving_ns;
     GArray *changes;     /* largest first */
     const char *caution; /* what else the change needs, or NULL */
     /* A mode that is predicted to be faster still, but whose range does not allow the advice. */

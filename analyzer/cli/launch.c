@@ -75,7 +75,8 @@ static int spawn_and_wait(const struct launch *launch, char **environment, int *
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
     start_relaying(before);
     pid_t pid = 0;
-    int failure = posix_spawnp(&pid, launch->command[0], &actions, NULL, launch->command, environment);
+    int failure =
+        posix_spawnp(&pid, launch->command[0], &actions, NULL, launch->command, environment);
     child = pid;
     while (!failure && waitpid(pid, status, 0) < 0)
         failure = errno == EINTR ? 0 : errno;

@@ -47,8 +47,8 @@ static bool move_aside(const char *path, GError **error)
         older = g_strdup_printf("%s.old%u", path, number);
     }
     if (g_rename(path, older) != 0)
-        return FAIL(error, "cannot move the earlier %s aside: %s. Choose another file with -o.", path,
-                    g_strerror(errno));
+        return FAIL(error, "cannot move the earlier %s aside: %s. Choose another file with -o.",
+                    path, g_strerror(errno));
     cli_say("the earlier %s is now %s", path, older);
     return true;
 }
@@ -115,8 +115,8 @@ bool record_command(char **command, bool stdout_to_stderr, struct recording *rec
     if (!make_room(path, error))
         return false;
     g_autoptr(GHashTable) siblings = list_siblings(path);
-    if (!launch_and_wait(&(struct launch){command, path, depth, stdout_to_stderr}, &recording->status,
-                         error))
+    if (!launch_and_wait(&(struct launch){command, path, depth, stdout_to_stderr},
+                         &recording->status, error))
         return false;
     if (!trace_has_magic(path)) {
         cli_say("%s wrote no trace: it did not use CUDA, found no GPU, or does not load "
@@ -132,7 +132,8 @@ bool record_command(char **command, bool stdout_to_stderr, struct recording *rec
 
 int command_record(const struct command *command, char **words)
 {
-    g_auto(GStrv) rest = cli_parse(command, words, true, (const GOptionEntry *[]){record_options, NULL});
+    g_auto(GStrv) rest =
+        cli_parse(command, words, true, (const GOptionEntry *[]){record_options, NULL});
     g_autoptr(GError) error = NULL;
     struct recording recording = {0};
     if (!rest)

@@ -11,7 +11,8 @@ static void show_progress(unsigned round, const char *mode);
 
 static struct replay_options settings = {DEFAULT_MAX_MANAGED_BYTES, NONE, show_progress};
 
-static gboolean set_max_managed(const char *option, const char *value, gpointer data, GError **error)
+static gboolean set_max_managed(const char *option, const char *value, gpointer data,
+                                GError **error)
 {
     (void)data;
     return units_parse_bytes(value, &settings.max_managed_bytes) ||
@@ -28,12 +29,12 @@ static gboolean set_device(const char *option, const char *value, gpointer data,
     return TRUE;
 }
 
-const GOptionEntry replay_options[] = {
-    {"max-managed", 0, 0, G_OPTION_ARG_CALLBACK, set_max_managed,
-     "Use at most this much managed memory (default 512M)", "SIZE"},
-    {"device", 0, 0, G_OPTION_ARG_CALLBACK, set_device,
-     "Replay on this GPU (default: the recorded one)", "N"},
-    {0}};
+const GOptionEntry replay_options[] = {{"max-managed", 0, 0, G_OPTION_ARG_CALLBACK, set_max_managed,
+                                        "Use at most this much managed memory (default 512M)",
+                                        "SIZE"},
+                                       {"device", 0, 0, G_OPTION_ARG_CALLBACK, set_device,
+                                        "Replay on this GPU (default: the recorded one)", "N"},
+                                       {0}};
 
 static void clear_progress(void)
 {
@@ -76,8 +77,8 @@ bool replay_model(const struct model *model, json_t **json, GError **error)
 
 int command_replay(const struct command *command, char **words)
 {
-    g_auto(GStrv) paths = cli_parse(command, words, false,
-                                    (const GOptionEntry *[]){replay_options, cli_output_options, NULL});
+    g_auto(GStrv) paths = cli_parse(
+        command, words, false, (const GOptionEntry *[]){replay_options, cli_output_options, NULL});
     g_autoptr(GError) error = NULL;
     json_t *json = NULL;
     if (!paths)

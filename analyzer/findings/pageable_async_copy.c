@@ -24,7 +24,8 @@ void find_pageable_async_copies(const struct model *model, GArray *findings)
             continue;
         struct finding fresh = {.id = "pageable-async-copy",
                                 .site = op->site,
-                                .evidence = "blocks the thread, because its host memory is pageable",
+                                .evidence =
+                                    "blocks the thread, because its host memory is pageable",
                                 .change = "page-lock the buffer; memspy replay tells which way"};
         struct finding *finding = index_item(index, (struct key){op->site, 0, 0}, findings, &fresh);
         finding->count++;

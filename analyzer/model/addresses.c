@@ -22,9 +22,9 @@ static int compare_addresses(gconstpointer a, gconstpointer b)
 struct addresses *addresses_new(struct model *model)
 {
     struct addresses *addresses = g_new(struct addresses, 1);
-    *addresses = (struct addresses){model, g_tree_new(compare_addresses),
-                                    g_tree_new(compare_addresses), index_new(),
-                                    ARRAY_OF(struct stray)};
+    *addresses =
+        (struct addresses){model, g_tree_new(compare_addresses), g_tree_new(compare_addresses),
+                           index_new(), ARRAY_OF(struct stray)};
     return addresses;
 }
 
@@ -65,8 +65,12 @@ static struct hit find_start(const struct addresses *addresses, struct trace_reg
 static void add_part(struct model *model, struct op *op, uint32_t buffer, uint64_t offset,
                      const struct trace_region *region)
 {
-    struct part part = {buffer,           region->memory == TRACE_MEMORY_HOST, offset,
-                        region->size_bytes, region->span_bytes,                  region->row_bytes};
+    struct part part = {buffer,
+                        region->memory == TRACE_MEMORY_HOST,
+                        offset,
+                        region->size_bytes,
+                        region->span_bytes,
+                        region->row_bytes};
     array_add(model->parts, &part);
     op->part_count++;
 }
@@ -78,7 +82,8 @@ static void allocate(struct addresses *addresses, struct op *op, uint32_t call,
     GTree *tree = tree_for(addresses, region->memory);
     struct hit old = find_start(addresses, *region);
     /* A symbol's address is looked up again for each copy. */
-    if (old.buffer != NONE && old.start == region->address && region->memory == TRACE_MEMORY_SYMBOL &&
+    if (old.buffer != NONE && old.start == region->address &&
+        region->memory == TRACE_MEMORY_SYMBOL &&
         model_buffer(model, old.buffer)->memory == TRACE_MEMORY_SYMBOL)
         return;
     struct buffer buffer = {.memory = region->memory,

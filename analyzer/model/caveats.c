@@ -6,28 +6,33 @@ static void describe_ending(struct model *model)
 {
     const struct trace *trace = model->trace;
     if (trace->header.write_errno)
-        ADD_NOTE(model->notes, "Incomplete: the recording stopped early (%s). Record to a place with room.",
-             g_strerror((int)trace->header.write_errno));
+        ADD_NOTE(model->notes,
+                 "Incomplete: the recording stopped early (%s). Record to a place with room.",
+                 g_strerror((int)trace->header.write_errno));
     else if (trace->is_cut)
-        ADD_NOTE(model->notes, "Incomplete: the file is cut short, and was read as far as it goes.");
+        ADD_NOTE(model->notes,
+                 "Incomplete: the file is cut short, and was read as far as it goes.");
     else if (!trace->header.end_ns)
-        ADD_NOTE(model->notes, "Incomplete: the program was killed, crashed, left by _exit or is still "
-                    "running. Its last GPU timings may be missing.");
+        ADD_NOTE(model->notes,
+                 "Incomplete: the program was killed, crashed, left by _exit or is still "
+                 "running. Its last GPU timings may be missing.");
     if (trace->header.dropped_records)
         ADD_NOTE(model->notes, "%s records were dropped, so counts and times are too low.",
-             units_count(trace->header.dropped_records).text);
+                 units_count(trace->header.dropped_records).text);
 }
 
 static void describe_missing(struct model *model)
 {
     FOR_EACH(struct trace_fact, fact, model->trace->facts) {
         if (strcmp(fact->key, TRACE_FACT_NO_TIMINGS) == 0)
-            ADD_NOTE(model->notes,
-                 "No GPU timings, so kernel times, overlap, bandwidth, waiting and the contents "
-                 "of graphs are unknown: %s.",
-                 fact->value);
+            ADD_NOTE(
+                model->notes,
+                "No GPU timings, so kernel times, overlap, bandwidth, waiting and the contents "
+                "of graphs are unknown: %s.",
+                fact->value);
         else if (g_str_has_prefix(fact->key, TRACE_FACT_MISSING))
-            ADD_NOTE(model->notes, "Missing %s: %s.", fact->key + strlen(TRACE_FACT_MISSING), fact->value);
+            ADD_NOTE(model->notes, "Missing %s: %s.", fact->key + strlen(TRACE_FACT_MISSING),
+                     fact->value);
     }
 }
 
@@ -43,15 +48,17 @@ static void describe_untimed(struct model *model)
                    !trace_call_gpu_time(model->trace, model_call(model, i)).end_ns;
     }
     if (untimed && !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS))
-        ADD_NOTE(model->notes,
-             "%s launches have no GPU timing: they had not finished when the recording ended, or "
-             "another profiler took CUPTI's records.",
-             units_count(untimed).text);
+        ADD_NOTE(
+            model->notes,
+            "%s launches have no GPU timing: they had not finished when the recording ended, or "
+            "another profiler took CUPTI's records.",
+            units_count(untimed).text);
     if (partial)
-        ADD_NOTE(model->notes,
-             "The buffers of %s calls are not all known. Kernel arguments need a driver for CUDA "
-             "12.4 or later.",
-             units_count(partial).text);
+        ADD_NOTE(
+            model->notes,
+            "The buffers of %s calls are not all known. Kernel arguments need a driver for CUDA "
+            "12.4 or later.",
+            units_count(partial).text);
 }
 
 static void describe_sites(struct model *model)
@@ -63,7 +70,8 @@ static void describe_sites(struct model *model)
         has_frames |= site->frame_count > 0;
     }
     if (has_frames)
-        ADD_NOTE(model->notes, "No source lines were found. Build with -g, and do not strip the program.");
+        ADD_NOTE(model->notes,
+                 "No source lines were found. Build with -g, and do not strip the program.");
 }
 
 void caveats_describe(struct model *model)

@@ -1,6 +1,9 @@
 #include "model/handles.h"
 
-enum { STREAM, EVENT };
+enum {
+    STREAM,
+    EVENT
+};
 
 /* The legacy stream is one per GPU, the per-thread stream one per GPU and thread. */
 static struct key stream_key(const struct trace_shape *shape, uint64_t handle)

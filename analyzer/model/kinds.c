@@ -59,10 +59,13 @@ enum mode buffer_mode(const struct buffer *buffer)
 
 const char *buffer_kind_name(const struct buffer *buffer)
 {
-    static const char *const names[TRACE_MEMORY_COUNT] = {
-        [TRACE_MEMORY_ARRAY] = "array",           [TRACE_MEMORY_POOL] = "device-pool",
-        [TRACE_MEMORY_VIRTUAL] = "device-virtual", [TRACE_MEMORY_SYMBOL] = "device-symbol",
-        [TRACE_MEMORY_IMPORTED] = "device-imported", [TRACE_MEMORY_UNKNOWN] = "unknown"};
+    static const char *const names[TRACE_MEMORY_COUNT] = {[TRACE_MEMORY_ARRAY] = "array",
+                                                          [TRACE_MEMORY_POOL] = "device-pool",
+                                                          [TRACE_MEMORY_VIRTUAL] = "device-virtual",
+                                                          [TRACE_MEMORY_SYMBOL] = "device-symbol",
+                                                          [TRACE_MEMORY_IMPORTED] =
+                                                              "device-imported",
+                                                          [TRACE_MEMORY_UNKNOWN] = "unknown"};
     return names[buffer->memory] ? names[buffer->memory] : mode_name(buffer_mode(buffer));
 }
 

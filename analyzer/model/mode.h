@@ -18,9 +18,9 @@ enum mode {
 
 static inline const char *mode_name(enum mode mode)
 {
-    static const char *const names[] = {"pageable", "pinned",  "write-combined",   "registered",
-                                        "mapped",   "managed", "managed-prefetch", "system",
-                                        "device"};
+    static const char *const names[] = {"pageable",         "pinned", "write-combined",
+                                        "registered",       "mapped", "managed",
+                                        "managed-prefetch", "system", "device"};
     return names[mode];
 }
 

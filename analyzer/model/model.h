@@ -66,7 +66,15 @@ struct model {
 struct model *model_build(struct trace *trace);
 void model_free(struct model *model);
 
-enum direction { H2D, D2H, D2D, H2H, H2ARRAY, ARRAY2H, DIRECTION_COUNT };
+enum direction {
+    H2D,
+    D2H,
+    D2D,
+    H2H,
+    H2ARRAY,
+    ARRAY2H,
+    DIRECTION_COUNT
+};
 
 const char *direction_name(enum direction direction);
 enum direction direction_between(enum trace_memory to, enum trace_memory from);

@@ -28,20 +28,33 @@ static bool has_any(const char *text, const char *const *patterns)
 
 static bool is_cuda_library(const char *path)
 {
-    static const char *const patterns[] = {
-        "*/libcuda.so*",  "*/libcublas*.so*",   "*/libcudnn*.so*",    "*/libcufft*.so*",
-        "*/libcurand.so*", "*/libcusolver*.so*", "*/libcusparse*.so*", "*/libcutensor*.so*",
-        "*/libnccl.so*",  "*/libnpp*.so*",      "*/libnvjpeg*.so*",   "*/libnvinfer*.so*",
-        NULL};
+    static const char *const patterns[] = {"*/libcuda.so*",
+                                           "*/libcublas*.so*",
+                                           "*/libcudnn*.so*",
+                                           "*/libcufft*.so*",
+                                           "*/libcurand.so*",
+                                           "*/libcusolver*.so*",
+                                           "*/libcusparse*.so*",
+                                           "*/libcutensor*.so*",
+                                           "*/libnccl.so*",
+                                           "*/libnpp*.so*",
+                                           "*/libnvjpeg*.so*",
+                                           "*/libnvinfer*.so*",
+                                           NULL};
     return has_any(path, patterns);
 }
 
 static bool is_toolkit_header(const char *file)
 {
-    static const char *const patterns[] = {
-        "*/targets/*-linux/include/*", "*/cuda_runtime*.h", "*/cuda_device_runtime_api.h",
-        "*/include/thrust/*", "*/include/cub/*", "*/include/cccl/*", "*/include/crt/*",
-        "*/include/c++/*", NULL};
+    static const char *const patterns[] = {"*/targets/*-linux/include/*",
+                                           "*/cuda_runtime*.h",
+                                           "*/cuda_device_runtime_api.h",
+                                           "*/include/thrust/*",
+                                           "*/include/cub/*",
+                                           "*/include/cccl/*",
+                                           "*/include/crt/*",
+                                           "*/include/c++/*",
+                                           NULL};
     return has_any(file, patterns);
 }
 
@@ -54,17 +67,24 @@ static bool is_runtime_call(const struct source_place *place)
 
 static bool is_toolkit_code(const struct site_frame *frame)
 {
-    static const char *const functions[] = {
-        "libcudart_static_*", "__cuda*", "cudart::*", "__device_stub*", "__wrapper__device_stub*",
-        "thrust::*",          "cub::*",  "cuda::*",   "std::*",         "__gnu_cxx::*",
-        NULL};
+    static const char *const functions[] = {"libcudart_static_*",
+                                            "__cuda*",
+                                            "cudart::*",
+                                            "__device_stub*",
+                                            "__wrapper__device_stub*",
+                                            "thrust::*",
+                                            "cub::*",
+                                            "cuda::*",
+                                            "std::*",
+                                            "__gnu_cxx::*",
+                                            NULL};
     return strstr(frame->module, "/libcudart") || has_any(frame->place.function, functions) ||
            is_toolkit_header(frame->place.file);
 }
 
 static bool is_thread_start(const char *module)
 {
-    static const char *const patterns[] = {"*/libc.so*", "*/libc-2*", "*/libpthread*",
+    static const char *const patterns[] = {"*/libc.so*",   "*/libc-2*",   "*/libpthread*",
                                            "*/libstdc++*", "*/ld-linux*", NULL};
     return has_any(module, patterns);
 }

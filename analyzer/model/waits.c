@@ -50,7 +50,8 @@ static uint64_t follow_call(const struct model *model, struct horizon *horizon, 
     advance(horizon, stream, op->stream, own.end_ns);
     switch (op->shape->op) {
     case TRACE_OP_COPY:
-        return wait_until(call, own.start_ns ? MIN(stream_ready_ns, own.start_ns) : stream_ready_ns);
+        return wait_until(call,
+                          own.start_ns ? MIN(stream_ready_ns, own.start_ns) : stream_ready_ns);
     case TRACE_OP_FREE:
         return op_is_async(op) ? 0 : wait_until(call, horizon->device_ns[op->shape->device]);
     case TRACE_OP_EVENT_RECORD:

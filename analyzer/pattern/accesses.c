@@ -1,4 +1,5 @@
-/* Places the CPU's writes before uploads and reads after downloads in gaps that have time for them. */
+/* Places the CPU's writes before uploads and reads after downloads in gaps that have time for them.
+ */
 #include "pattern/passes.h"
 
 #define FAST_CPU_NS_PER_BYTE 0.05
@@ -40,8 +41,8 @@ static void survey(struct placer *placer)
         placer->room_ns[i] =
             (double)excess(step->gap_ns, follows_wait ? OVERHEAD_AFTER_WAIT_NS : OVERHEAD_NS);
         /* Registered memory exists before it is registered, and after. */
-        bool bounds = step->buffer != NONE &&
-                      pattern_buffer(pattern, step->buffer)->mode != MODE_REGISTERED;
+        bool bounds =
+            step->buffer != NONE && pattern_buffer(pattern, step->buffer)->mode != MODE_REGISTERED;
         if (bounds && step->kind == STEP_ALLOC)
             placer->not_before[step->buffer] = i + 1;
         if (bounds && step->kind == STEP_FREE)

@@ -54,9 +54,10 @@ static void choose_device_and_mode(struct pattern *pattern)
     pattern->recorded_mode = largest(bytes[pattern->device], MODE_COUNT, &modes);
     pattern->is_mixed = modes > 1;
     if (devices > 1)
-        ADD_NOTE(pattern->notes,
-                 "The program copies to %u GPUs. Only its work on GPU %u, the busiest, is replayed.",
-                 devices, pattern->device);
+        ADD_NOTE(
+            pattern->notes,
+            "The program copies to %u GPUs. Only its work on GPU %u, the busiest, is replayed.",
+            devices, pattern->device);
 }
 
 static uint32_t add_buffer(struct pattern *pattern, uint32_t *buffer_of, const struct part *part)

@@ -22,8 +22,8 @@ static int by_end(gconstpointer a, gconstpointer b)
 static void remove_queueing(const struct pattern *pattern, uint64_t *work_ns)
 {
     const struct model *model = pattern->model;
-    uint64_t capacity = gpu_number(pattern, "multiprocessors") *
-                        gpu_number(pattern, "threads_per_multiprocessor");
+    uint64_t capacity =
+        gpu_number(pattern, "multiprocessors") * gpu_number(pattern, "threads_per_multiprocessor");
     g_autoptr(GArray) kernels = ARRAY_OF(struct filling);
     FOR_EACH(struct trace_work, work, model->trace->works) {
         const struct trace_work_shape *shape = trace_work_shape(model->trace, work);

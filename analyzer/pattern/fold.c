@@ -7,7 +7,8 @@
 
 #define REPEATS_BUDGET_NS 80e6 /* for all repeats together, by step_cost_ns */
 #define KINDS_BUDGET_NS 150e6  /* for one of each kind, beyond what the coarsest folding needs */
-#define MAX_SAMPLES 200
+#define MAX_SAMPLES 800
+#define MANY_SAMPLES 16
 #define MAX_GAP_STRETCH 2.0
 
 struct tally {
@@ -47,7 +48,8 @@ static void add_to_tally(struct tally *tally, const struct pattern *pattern,
 
 static struct folding classify(const struct pattern *pattern, enum likeness likeness)
 {
-    struct folding folding = {ARRAY_OF(struct kind), g_new0(uint32_t, pattern->segments->len), 0, 0};
+    struct folding folding = {ARRAY_OF(struct kind), g_new0(uint32_t, pattern->segments->len), 0,
+                              0};
     g_autoptr(GHashTable) index = index_new();
     for (uint32_t i = 0; i < pattern->segments->len; i++) {
         const struct segment *segment = AT(pattern->segments, struct segment, i);
@@ -108,10 +110,11 @@ static bool *choose_segments(const struct pattern *pattern, const struct folding
     return kept;
 }
 
-/* The first of several runs cold, and so stands only for itself. */
+/* The first of several run cold, and so stand only for themselves. The driver takes some hundred
+ * repeats to settle a managed page that CPU and GPU pull back and forth. */
 static bool is_warm_up(struct kind *kind)
 {
-    return kind->seen++ < (kind->kept + 2) / 4;
+    return kind->seen++ < (kind->kept >= MANY_SAMPLES ? kind->kept / 2 : (kind->kept + 2) / 4);
 }
 
 static double stretch(double all, double warm_up, double weighted_samples)
@@ -155,7 +158,8 @@ static void keep_segments(struct pattern *pattern, const struct folding *folding
         if (!kept[i])
             continue;
         if (!warms_up[i])
-            segment->weight = weigh_sample(pattern, kind_at(folding, i), first, segment->step_count);
+            segment->weight =
+                weigh_sample(pattern, kind_at(folding, i), first, segment->step_count);
         g_array_append_vals(steps, first, segment->step_count);
         array_add(pattern->segments, segment);
     }

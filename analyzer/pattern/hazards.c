@@ -6,7 +6,8 @@
 #define FASTEST_CPU_NS_PER_BYTE 0.03
 #define BUSY_MARGIN 4 /* over step_cost_ns */
 
-static bool kernel_touches(const struct pattern *pattern, const struct step *step, struct span range)
+static bool kernel_touches(const struct pattern *pattern, const struct step *step,
+                           struct span range)
 {
     for (uint32_t i = 0; i < step->span_count; i++)
         if (spans_overlap(step_span(pattern, step, i)->span, range))
@@ -34,7 +35,7 @@ static void check_segment(const struct pattern *pattern, const struct segment *s
     double issued_ns = 0;
     for (struct step *step = first; step < first + segment->step_count; step++) {
         step->busy_ns = (uint64_t)MIN(BUSY_MARGIN * issued_ns, (double)step->gap_ns);
-        if (step_is_copy(step) || step->kind == STEP_KERNEL)
+        if (step_is_work(step))
             issued_ns += step_cost_ns(pattern, step);
         for (uint32_t i = 0; i < step->access_count; i++) {
             const struct access *access = step_access(pattern, step, i);

@@ -24,8 +24,8 @@ struct pattern_buffer {
 /* The buffer's mode if the program uses this one; MODE_NONE leaves each as it was recorded. */
 static inline enum mode pattern_buffer_mode(const struct pattern_buffer *buffer, enum mode mode)
 {
-    bool changes = buffer->mode == MODE_NONE ? mode_shares(mode) && buffer->can_share
-                                             : mode_copies(mode);
+    bool changes =
+        buffer->mode == MODE_NONE ? mode_shares(mode) && buffer->can_share : mode_copies(mode);
     return changes ? mode : buffer->mode;
 }
 
@@ -163,6 +163,11 @@ static inline struct kernel_span *step_span(const struct pattern *pattern, const
 static inline bool step_is_copy(const struct step *step)
 {
     return step->kind == STEP_UPLOAD || step->kind == STEP_DOWNLOAD;
+}
+
+static inline bool step_is_work(const struct step *step)
+{
+    return step_is_copy(step) || step->kind == STEP_KERNEL;
 }
 
 /* Whether the CPU waits for the GPU here in every mode. An upload need not, in a shared one. */

@@ -51,7 +51,8 @@ static void shrink(struct pattern *pattern)
         if (!is_pageable_copy(pattern, step))
             continue;
         step->host.offset -= hulls[step->host.buffer].offset;
-        pattern_buffer(pattern, step->host.buffer)->size_bytes = hulls[step->host.buffer].size_bytes;
+        pattern_buffer(pattern, step->host.buffer)->size_bytes =
+            hulls[step->host.buffer].size_bytes;
     }
 }
 

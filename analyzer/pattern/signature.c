@@ -26,8 +26,10 @@ static uint64_t allocated_bytes(const struct pattern *pattern, const struct step
 static uint64_t step_token(const struct pattern *pattern, const struct step *step, double fineness)
 {
     uint64_t token = hash_mix(hash_mix(step->kind, step->site), step->is_untimed);
-    token = hash_mix(token, size_class(step->size_bytes + allocated_bytes(pattern, step), fineness));
-    return hash_mix(token, step_is_copy(step) ? pattern_buffer(pattern, step->host.buffer)->mode : 0);
+    token =
+        hash_mix(token, size_class(step->size_bytes + allocated_bytes(pattern, step), fineness));
+    return hash_mix(token,
+                    step_is_copy(step) ? pattern_buffer(pattern, step->host.buffer)->mode : 0);
 }
 
 static uint64_t hash_sites(const struct pattern *pattern, const struct step *steps, uint32_t count)

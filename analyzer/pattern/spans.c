@@ -73,7 +73,8 @@ static uint64_t reach_of(const struct span_finder *finder, struct pointer pointe
 {
     const GArray *all = finder->pointers;
     const struct pointer *found = bsearch(&pointer, all->data, all->len, sizeof(pointer), by_place);
-    bool has_next = found + 1 < AT(all, struct pointer, all->len) && found[1].buffer == found->buffer;
+    bool has_next =
+        found + 1 < AT(all, struct pointer, all->len) && found[1].buffer == found->buffer;
     uint64_t end =
         has_next ? found[1].offset : pattern_buffer(finder->pattern, pointer.buffer)->size_bytes;
     return excess(end, pointer.offset);
@@ -112,7 +113,8 @@ static void add_unnamed(struct span_finder *finder, const struct op *op, struct 
     for (uint32_t i = 0; i < finder->recent_count; i++) {
         const struct pattern_buffer *buffer = pattern_buffer(finder->pattern, finder->recent[i]);
         if (is_blind || !model_buffer(finder->pattern->model, buffer->source)->in_kernel)
-            add_guess(finder->pattern, step, (struct span){finder->recent[i], 0, buffer->size_bytes});
+            add_guess(finder->pattern, step,
+                      (struct span){finder->recent[i], 0, buffer->size_bytes});
     }
 }
 

@@ -46,7 +46,7 @@ static void add_step(struct builder *builder, struct step step)
     step.gap_ns = builder->gap_ns;
     builder->gap_ns = 0;
     builder->segment_steps++;
-    builder->segment_has_work |= step_is_copy(&step) || step.kind == STEP_KERNEL;
+    builder->segment_has_work |= step_is_work(&step);
     if (step_is_copy(&step) || step.kind == STEP_FREE)
         span_finder_follow(builder->spans, &step);
     array_add(builder->pattern->steps, &step);
@@ -82,7 +82,8 @@ static void add_kernel(struct builder *builder, uint32_t index)
         step.threads = MAX(step.threads, trace_work_shape(builder->model->trace, work)->threads);
     }
     span_finder_fill(builder->spans, op, &step);
-    uint64_t code = op->shape->op == TRACE_OP_LAUNCH ? (uintptr_t)op->shape->kernel : op->shape->handle;
+    uint64_t code =
+        op->shape->op == TRACE_OP_LAUNCH ? (uintptr_t)op->shape->kernel : op->shape->handle;
     if (!step.is_exact && g_hash_table_add(builder->launched, GSIZE_TO_POINTER(code)))
         builder->gap_ns += excess(call->end_ns - call->start_ns, USUAL_LAUNCH_NS);
     add_step(builder, step);
@@ -124,7 +125,8 @@ static bool add_copy(struct builder *builder, uint32_t index)
     if (transfers || !op->part_count || !model_call(builder->model, index)->work_count)
         return transfers > 0;
     add_kernel(builder, index);
-    if (!op_is_async(op) && model_direction(builder->model, model_part(builder->model, op, 0)) != D2D)
+    if (!op_is_async(op) &&
+        model_direction(builder->model, model_part(builder->model, op, 0)) != D2D)
         add_step(builder, step_for(builder, STEP_SYNC_STREAM, op));
     return true;
 }
@@ -170,10 +172,11 @@ static bool add_query(struct builder *builder, const struct op *op, enum step_ki
 /* Returns whether steps now stand for the call's time. */
 static bool add_call(struct builder *builder, uint32_t index)
 {
-    static const enum step_kind plain[TRACE_OP_COUNT] = {
-        [TRACE_OP_EVENT_RECORD] = STEP_RECORD,     [TRACE_OP_STREAM_WAIT] = STEP_WAIT_EVENT,
-        [TRACE_OP_STREAM_SYNC] = STEP_SYNC_STREAM, [TRACE_OP_EVENT_SYNC] = STEP_SYNC_EVENT,
-        [TRACE_OP_DEVICE_SYNC] = STEP_SYNC_DEVICE};
+    static const enum step_kind plain[TRACE_OP_COUNT] = {[TRACE_OP_EVENT_RECORD] = STEP_RECORD,
+                                                         [TRACE_OP_STREAM_WAIT] = STEP_WAIT_EVENT,
+                                                         [TRACE_OP_STREAM_SYNC] = STEP_SYNC_STREAM,
+                                                         [TRACE_OP_EVENT_SYNC] = STEP_SYNC_EVENT,
+                                                         [TRACE_OP_DEVICE_SYNC] = STEP_SYNC_DEVICE};
     const struct op *op = model_op(builder->model, index);
     enum trace_op kind = op->shape->op;
     if ((kind == TRACE_OP_STREAM_QUERY || kind == TRACE_OP_EVENT_QUERY) &&

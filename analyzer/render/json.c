@@ -19,8 +19,9 @@ json_t *json_count_if(bool is_known, uint64_t count)
 static json_t *json_frame(const struct site_frame *frame)
 {
     const struct source_place *place = &frame->place;
-    return json_pack("{so so so so so}", "function", json_text(*place->function ? place->function : NULL),
-                     "file", json_text(place->line ? place->file : NULL), "line",
+    return json_pack("{so so so so so}", "function",
+                     json_text(*place->function ? place->function : NULL), "file",
+                     json_text(place->line ? place->file : NULL), "line",
                      json_count_if(place->line, place->line), "module",
                      json_text(*frame->module ? frame->module : NULL), "offset",
                      json_count_if(frame->offset, frame->offset));

@@ -33,14 +33,14 @@ static json_t *json_recommendation(const struct advice *advice)
     const struct model *model = advice->estimates->pattern->model;
     json_t *object = json_object(), *changes = json_array();
     FOR_EACH(struct change, change, advice->changes)
-        json_array_append_new(changes,
-                              json_pack("{so so so so}", "change", json_text(change->text), "count",
-                                        json_count(change->count), "bytes",
-                                        json_count(change->size_bytes), "site",
-                                        json_site(model_site(model, change->site))));
+        json_array_append_new(changes, json_pack("{so so so so}", "change", json_text(change->text),
+                                                 "count", json_count(change->count), "bytes",
+                                                 json_count(change->size_bytes), "site",
+                                                 json_site(model_site(model, change->site))));
     SET(object, "mode", json_mode(advice->mode));
     SET(object, "is_change", json_boolean(advice->is_change));
     SET(object, "speedup", json_real(advice->speedup));
+    SET(object, "least_saving_ns", json_ns(advice->least_saving_ns));
     SET(object, "changes", changes);
     SET(object, "caution", json_text(advice->caution));
     SET(object, "worth_trying", json_mode(advice->contender));
@@ -67,6 +67,9 @@ json_t *render_replay_json(const struct advice *advice)
     SET(result, "recommendation", json_recommendation(advice));
     SET(result, "as_recorded", json_estimate(estimates->current));
     SET(result, "modes", modes);
+    SET(result, "shared_margin",
+        json_pack("{so so}", "below_ns", json_ns(estimates->shared_below_ns), "above_ns",
+                  json_ns(estimates->shared_above_ns)));
     SET(result, "steps", json_count(pattern->unfolded_steps));
     SET(result, "replayed_steps", json_count(pattern->steps->len));
     SET(result, "notes", notes);

@@ -10,9 +10,10 @@ static void print_changes(FILE *out, const struct advice *advice, guint max_rows
     for (guint i = 0; i < MIN(advice->changes->len, max_rows); i++) {
         const struct change *change = AT(advice->changes, struct change, i);
         g_autofree char *what =
-            change->count == 1 ? g_strdup(units_bytes(change->size_bytes).text)
-                               : g_strdup_printf("%s in %s buffers", units_bytes(change->size_bytes).text,
-                                                 units_count(change->count).text);
+            change->count == 1
+                ? g_strdup(units_bytes(change->size_bytes).text)
+                : g_strdup_printf("%s in %s buffers", units_bytes(change->size_bytes).text,
+                                  units_count(change->count).text);
         text_wrap(out, 2, 4, "%s: %s", what, change->text);
         text_site(out, 6, change->is_inferred ? "first used by " : "",
                   model_site(model, change->site));
@@ -31,24 +32,28 @@ static void print_verdict(FILE *out, const struct advice *advice, guint max_rows
                   estimates->current->unavailable);
     } else if (advice->is_change) {
         text_wrap(out, 0, 2, "Use %s memory: %s (%.*fx faster), by replay on %s.",
-                  mode_name(advice->mode), units_time(estimates->modes[advice->mode].predicted_ns).text,
+                  mode_name(advice->mode),
+                  units_time(estimates->modes[advice->mode].predicted_ns).text,
                   advice->speedup < 2 ? 2 : 1, advice->speedup, estimates->gpu_name);
         print_changes(out, advice, max_rows);
     } else {
-        text_wrap(out, 0, 2, "Keep what you have (%s%s): no mode is surely faster, by replay on %s.",
+        text_wrap(out, 0, 2,
+                  "Keep what you have (%s%s): no mode is surely faster, by replay on %s.",
                   estimates->pattern->is_mixed ? "mostly " : "", mode_name(advice->mode),
                   estimates->gpu_name);
     }
     if (advice->contender != MODE_NONE) {
         const struct estimate *estimate = &estimates->modes[advice->contender];
-        text_wrap(out, 2, 2, "Worth a try: %s memory replays in %s, but may take up to %s; the "
+        text_wrap(out, 2, 2,
+                  "Worth a try: %s memory replays in %s, but may take up to %s; the "
                   "trace cannot tell.",
                   mode_name(advice->contender), units_time(estimate->predicted_ns).text,
                   units_time(estimate->high_ns).text);
     }
 }
 
-static void print_mode(FILE *out, const struct estimates *estimates, enum mode mode, double longest_ns)
+static void print_mode(FILE *out, const struct estimates *estimates, enum mode mode,
+                       double longest_ns)
 {
     const struct estimate *estimate = &estimates->modes[mode];
     g_autofree char *name = g_strconcat(mode == MODE_NONE ? "mixed" : mode_name(mode),
@@ -81,12 +86,14 @@ static void print_method(FILE *out, const struct estimates *estimates)
 {
     const struct pattern *pattern = estimates->pattern;
     fputc('\n', out);
-    text_wrap(out, 0, 0,
-              "Medians of %u runs of %s of the program's %s steps, which measured %s while it was "
-              "recorded. A range covers the runs' scatter and what the trace leaves open.",
-              estimates->current->runs, units_count(pattern->steps->len).text,
-              units_count(pattern->unfolded_steps).text,
-              units_time((double)pattern->model->run_ns).text);
+    text_wrap(
+        out, 0, 0,
+        "Medians of %u runs of %s of the program's %s steps, which measured %s while it was "
+        "recorded. A range covers the runs' scatter and what the trace leaves open; of that, -%s "
+        "to +%s is CPU time, which moves all modes alike.",
+        estimates->current->runs, units_count(pattern->steps->len).text,
+        units_count(pattern->unfolded_steps).text, units_time((double)pattern->model->run_ns).text,
+        units_time(estimates->shared_below_ns).text, units_time(estimates->shared_above_ns).text);
 }
 
 void render_replay_text(FILE *out, const struct advice *advice, guint max_rows)

@@ -6,7 +6,8 @@ typedef json_t *(*row_renderer)(const struct model *model, const void *row);
 
 static json_t *json_amount(struct amount amount)
 {
-    return json_pack("{so so}", "count", json_count(amount.count), "bytes", json_count(amount.bytes));
+    return json_pack("{so so}", "count", json_count(amount.count), "bytes",
+                     json_count(amount.bytes));
 }
 
 static json_t *json_totals(const struct totals *totals)

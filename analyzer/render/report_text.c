@@ -26,7 +26,8 @@ static void print_overlap(const struct page *page)
 {
     const struct overlap *overlap = &page->summary->overlap;
     if (!page->model->has_timings) {
-        text_line(page->out, "Whether copies overlap kernels is unknown: there are no GPU timings.");
+        text_line(page->out,
+                  "Whether copies overlap kernels is unknown: there are no GPU timings.");
         return;
     }
     if (!overlap->possible_ns) {
@@ -36,7 +37,9 @@ static void print_overlap(const struct page *page)
     }
     double share = (double)overlap->overlapped_ns / (double)overlap->possible_ns;
     text_line(page->out, "Copies %s kernels: %s of a possible %s (%.0f%%).",
-              share >= 0.8 ? "overlap" : share >= 0.05 ? "partly overlap" : "do not overlap",
+              share >= 0.8    ? "overlap"
+              : share >= 0.05 ? "partly overlap"
+                              : "do not overlap",
               units_time((double)overlap->overlapped_ns).text,
               units_time((double)overlap->possible_ns).text, 100 * share);
     FOR_EACH(struct overlap, gpu, page->summary->overlaps) {
@@ -50,14 +53,15 @@ static void print_overlap(const struct page *page)
 
 static void print_totals(const struct page *page)
 {
-    static const char *const nouns[DIRECTION_COUNT] = {"uploads",          "downloads",
-                                                       "device copies",    "host copies",
-                                                       "uploads to arrays", "downloads from arrays"};
+    static const char *const nouns[DIRECTION_COUNT] = {
+        "uploads",     "downloads",         "device copies",
+        "host copies", "uploads to arrays", "downloads from arrays"};
     const struct totals *totals = &page->summary->totals;
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "Kernels: %s", units_count(totals->kernels).text);
     if (totals->graph_launches)
-        g_string_append_printf(line, "; graph launches: %s", units_count(totals->graph_launches).text);
+        g_string_append_printf(line, "; graph launches: %s",
+                               units_count(totals->graph_launches).text);
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
         if (totals->copies[direction].count || direction <= D2H)
             g_string_append_printf(line, "; %s: %s (%s)", nouns[direction],
@@ -92,7 +96,8 @@ static void print_answer(const struct page *page, const GArray *findings)
 static void print_buffer(const struct page *page, const void *item)
 {
     const struct buffer_row *row = item;
-    text_line(page->out, "  %-26s %9s %10s %10s %10s", row->kind, units_count(row->amount.count).text,
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", row->kind,
+              units_count(row->amount.count).text,
               row->amount.bytes ? units_bytes(row->amount.bytes).text : "unknown",
               time_if(!row->is_inferred, row->alloc_ns).text,
               row->is_inferred                        ? "unknown"
@@ -105,7 +110,8 @@ static void print_buffer(const struct page *page, const void *item)
 static void print_sizes(const struct page *page, const struct transfer_row *row)
 {
     if (row->min_bytes == row->max_bytes) {
-        text_wrap(page->out, SITE_INDENT, SITE_INDENT, "size: %s", units_bytes(row->min_bytes).text);
+        text_wrap(page->out, SITE_INDENT, SITE_INDENT, "size: %s",
+                  units_bytes(row->min_bytes).text);
         return;
     }
     g_autoptr(GString) line = g_string_new(NULL);
@@ -113,7 +119,8 @@ static void print_sizes(const struct page *page, const struct transfer_row *row)
         bool is_last = i + 1 == SIZE_CLASSES;
         if (row->size_counts[i])
             g_string_append_printf(line, "%s %s %s %s", line->len ? ";" : "",
-                                   units_count(row->size_counts[i]).text, is_last ? "from" : "under",
+                                   units_count(row->size_counts[i]).text,
+                                   is_last ? "from" : "under",
                                    units_bytes(size_class_start(is_last ? i : i + 1)).text);
     }
     text_wrap(page->out, SITE_INDENT, SITE_INDENT + 2, "sizes %s to %s:%s",
@@ -136,7 +143,8 @@ static void print_blocked(const struct page *page, const void *item)
 {
     const struct blocked_row *row = item;
     text_line(page->out, "  %-26s %9s %10s %10s %10s", row->reason, units_count(row->count).text,
-              units_time((double)row->total_ns).text, time_or_dash(row->is_split, row->wait_ns).text,
+              units_time((double)row->total_ns).text,
+              time_or_dash(row->is_split, row->wait_ns).text,
               time_or_dash(row->is_split, row->transfer_ns).text);
     text_site(page->out, SITE_INDENT, "", model_site(page->model, row->site));
 }

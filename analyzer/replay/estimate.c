@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MIN_SCATTER 0.02 /* a few runs in one process agree better than the program's own will */
+#define CPU_VARIATION 0.15 /* of CPU time, from one run of a program to the next */
+#define TRACING_NS 300     /* for each call, which the recorded gaps cannot be cleared of */
+#define MIN_SCATTER 0.02   /* a few runs in one process agree better than the program's own will */
 
 struct estimates *estimates_new(const struct pattern *pattern)
 {
@@ -49,4 +51,26 @@ void estimate_from_samples(struct estimate *estimate, double *samples_ns, uint32
     estimate->predicted_ns = middle_ns;
     estimate->low_ns = MAX(middle_ns - scatter_ns, MIN(samples_ns[0], middle_ns / 2));
     estimate->high_ns = middle_ns + scatter_ns;
+}
+
+void estimates_add_shared_margin(struct estimates *estimates)
+{
+    const struct pattern *pattern = estimates->pattern;
+    double cpu_ns = pattern->idle_ns, tracing_ns = 0, lowest_ns = INFINITY;
+    FOR_EACH(struct segment, segment, pattern->segments) {
+        for (uint32_t i = 0; i < segment->step_count; i++) {
+            double gap_ns = (double)pattern_step(pattern, segment->first_step + i)->gap_ns;
+            cpu_ns += segment->weight * gap_ns;
+            tracing_ns += segment->weight * MIN(gap_ns, TRACING_NS);
+        }
+    }
+    for (enum mode mode = 0; mode <= MODE_NONE; mode++)
+        if (!estimates->modes[mode].unavailable)
+            lowest_ns = MIN(lowest_ns, estimates->modes[mode].low_ns);
+    estimates->shared_above_ns = CPU_VARIATION * cpu_ns;
+    estimates->shared_below_ns = MIN(estimates->shared_above_ns + tracing_ns, lowest_ns / 2);
+    for (enum mode mode = 0; mode <= MODE_NONE; mode++) {
+        estimates->modes[mode].low_ns -= estimates->shared_below_ns;
+        estimates->modes[mode].high_ns += estimates->shared_above_ns;
+    }
 }

@@ -17,6 +17,9 @@ struct estimates {
     /* The last is for a recording of mixed modes, as it is; `current` is the one to beat. */
     struct estimate modes[MODE_COUNT + 1];
     const struct estimate *current;
+    /* The program's CPU time was measured once, and under tracing. That widens every range by
+     * these amounts, but moves all modes alike. */
+    double shared_below_ns, shared_above_ns;
     GPtrArray *notes;
 };
 
@@ -25,3 +28,6 @@ void estimates_free(struct estimates *estimates);
 
 /* The median of the samples, which it sorts, and a range for their scatter. */
 void estimate_from_samples(struct estimate *estimate, double *samples_ns, uint32_t count);
+
+/* Widens the finished estimates by what they all have in common. */
+void estimates_add_shared_margin(struct estimates *estimates);

@@ -50,7 +50,8 @@ static bool choose_device(struct gpu *gpu, uint32_t device, bool is_required, GE
                     gpu_error_name(gpu, result));
     gpu->device_count(&count);
     if (device >= (uint32_t)count && is_required)
-        return FAIL(error, "there is no GPU %u here. Give --device a number below %d.", device, count);
+        return FAIL(error, "there is no GPU %u here. Give --device a number below %d.", device,
+                    count);
     gpu->device = device < (uint32_t)count ? (CUdevice)device : 0;
     return true;
 }

@@ -40,7 +40,8 @@ void layout_peaks(const struct layout *layout, uint64_t peak_bytes[SUPPLY_COUNT]
     double live[SUPPLY_COUNT] = {0};
     memset(peak_bytes, 0, SUPPLY_COUNT * sizeof(*peak_bytes));
     FOR_EACH(struct step, step, layout->pattern->steps) {
-        if ((step->kind != STEP_ALLOC && step->kind != STEP_FREE) || !layout_has(layout, step->buffer))
+        if ((step->kind != STEP_ALLOC && step->kind != STEP_FREE) ||
+            !layout_has(layout, step->buffer))
             continue;
         enum supply supply = mode_ops[layout_mode(layout, step->buffer)].supply;
         double bytes = (double)layout_bytes(layout, step->buffer);

@@ -26,8 +26,9 @@ static const char *needs_mapping(const struct gpu *gpu)
 
 static const char *needs_managed(const struct gpu *gpu)
 {
-    return gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) ? NULL
-                                                                  : "this GPU has no managed memory";
+    return gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)
+               ? NULL
+               : "this GPU has no managed memory";
 }
 
 static const char *needs_prefetching(const struct gpu *gpu)

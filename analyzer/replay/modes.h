@@ -20,7 +20,13 @@ struct handover {
 };
 
 /* The scarce thing that a mode's memory comes out of. */
-enum supply { SUPPLY_RAM, SUPPLY_PINNED, SUPPLY_MANAGED, SUPPLY_DEVICE, SUPPLY_COUNT };
+enum supply {
+    SUPPLY_RAM,
+    SUPPLY_PINNED,
+    SUPPLY_MANAGED,
+    SUPPLY_DEVICE,
+    SUPPLY_COUNT
+};
 
 struct mode_ops {
     enum supply supply;

@@ -15,7 +15,7 @@ struct candidate {
     struct layout layout;
     struct estimate *estimate;
     double samples_ns[MAX_ROUNDS];
-    double calls_ns; /* at scale 0, if the layout is scaled down */
+    double calls_ns;           /* at scale 0, if the layout is scaled down */
     double light_ns, heavy_ns; /* 0 where the guess was not run */
 };
 
@@ -109,8 +109,9 @@ static void measure_calls(const struct session *session, struct candidate *candi
     struct layout smallest = {candidate->layout.pattern, candidate->layout.mode, 0};
     double samples_ns[MIN_ROUNDS];
     for (int i = 0; i < MIN_ROUNDS; i++)
-        if (!succeeded(session, candidate,
-                       runner_run(session->runner, &smallest, GUESS_LIKELY, SCRIPT_PLAY, &samples_ns[i])))
+        if (!succeeded(
+                session, candidate,
+                runner_run(session->runner, &smallest, GUESS_LIKELY, SCRIPT_PLAY, &samples_ns[i])))
             return;
     struct estimate calls;
     estimate_from_samples(&calls, samples_ns, MIN_ROUNDS);
@@ -151,13 +152,16 @@ static bool warm_up(struct session *session, GError **error)
     show_progress(session, current->layout.mode);
     const enum guess guesses[] = {GUESS_HEAVY, GUESS_LIKELY};
     for (size_t i = 0; i < G_N_ELEMENTS(guesses) && is_running(current); i++)
-        succeeded(session, current, runner_run(session->runner, &current->layout, guesses[i], SCRIPT_WRITE, &unused_ns));
+        succeeded(
+            session, current,
+            runner_run(session->runner, &current->layout, guesses[i], SCRIPT_WRITE, &unused_ns));
     if (!is_running(current))
         return FAIL(error,
                     "cannot replay the program as it was recorded: %s. Try an idle GPU like the "
                     "recorded one.",
                     current->estimate->unavailable);
-    FOR_EACH_CANDIDATE(candidate, session) {
+    FOR_EACH_CANDIDATE(candidate, session)
+    {
         if (is_running(candidate) && candidate->layout.scale < 1)
             measure_calls(session, candidate);
         try_other_guesses(session, candidate);
@@ -172,9 +176,11 @@ static void run_rounds(struct session *session, uint64_t start_ns)
            (session->round < MAX_ROUNDS && cpu_now_ns() + round_ns < start_ns + ROUNDS_BUDGET_NS)) {
         uint64_t round_start_ns = cpu_now_ns();
         session->round++;
-        session->current->samples_ns[session->round - 1] = run(session, session->current, GUESS_LIKELY);
+        session->current->samples_ns[session->round - 1] =
+            run(session, session->current, GUESS_LIKELY);
         for (unsigned i = 0; i <= MODE_COUNT; i++) { /* no mode always follows the same one */
-            struct candidate *candidate = &session->candidates[session->round % 2 ? i : MODE_COUNT - i];
+            struct candidate *candidate =
+                &session->candidates[session->round % 2 ? i : MODE_COUNT - i];
             if (candidate != session->current)
                 candidate->samples_ns[session->round - 1] = run(session, candidate, GUESS_LIKELY);
         }
@@ -196,7 +202,8 @@ static void compare_with_recording(const struct estimates *estimates)
 {
     const struct pattern *pattern = estimates->pattern;
     const char *recorded_gpu = trace_gpu_fact(pattern->model->trace, pattern->device, "name");
-    double measured_ns = (double)pattern->model->run_ns, replayed_ns = estimates->current->predicted_ns;
+    double measured_ns = (double)pattern->model->run_ns,
+           replayed_ns = estimates->current->predicted_ns;
     if (recorded_gpu && strcmp(recorded_gpu, estimates->gpu_name) != 0)
         ADD_NOTE(estimates->notes,
                  "The trace is from %s. Kernels and CPU work keep the times that they had there.",
@@ -239,13 +246,15 @@ static bool replay_on(struct session *session, GError **error)
     session->limits = limits_find(session->gpu, session->options->max_managed_bytes);
     for (enum mode mode = 0; mode <= AS_RECORDED; mode++)
         prepare(session, mode, time_scale);
-    session->current = &session->candidates[session->estimates->current - session->estimates->modes];
+    session->current =
+        &session->candidates[session->estimates->current - session->estimates->modes];
     if (!warm_up(session, error))
         return false;
     run_rounds(session, start_ns);
     FOR_EACH_CANDIDATE(candidate, session)
-        if (is_running(candidate))
-            conclude(candidate, session->round);
+    if (is_running(candidate))
+        conclude(candidate, session->round);
+    estimates_add_shared_margin(session->estimates);
     describe_scaling(session->estimates);
     compare_with_recording(session->estimates);
     return true;
@@ -259,8 +268,8 @@ static void explain_no_copies(struct estimates *estimates)
                      "so the trace does not show when data changes hands");
 }
 
-struct estimates *replay_pattern(const struct pattern *pattern, const struct replay_options *options,
-                                 GError **error)
+struct estimates *replay_pattern(const struct pattern *pattern,
+                                 const struct replay_options *options, GError **error)
 {
     struct estimates *estimates = estimates_new(pattern);
     if (!pattern->buffers->len) {

@@ -10,5 +10,5 @@ struct replay_options {
     void (*progress)(unsigned round, const char *mode);
 };
 
-struct estimates *replay_pattern(const struct pattern *pattern, const struct replay_options *options,
-                                 GError **error);
+struct estimates *replay_pattern(const struct pattern *pattern,
+                                 const struct replay_options *options, GError **error);

@@ -78,7 +78,8 @@ static CUresult make_streams_and_events(struct runner *runner)
         const struct stream *stream = AT(runner->pattern->streams, struct stream, step->stream);
         CUstream *slot = stream_slot(runner, step->stream);
         if (step->stream != LEGACY_STREAM && !*slot)
-            TRY(runner->gpu->create_stream(slot, stream->is_non_blocking ? CU_STREAM_NON_BLOCKING : 0));
+            TRY(runner->gpu->create_stream(slot,
+                                           stream->is_non_blocking ? CU_STREAM_NON_BLOCKING : 0));
         if (step->event != NONE && !runner->events[step->event % MAX_EVENTS])
             TRY(runner->gpu->create_event(&runner->events[step->event % MAX_EVENTS],
                                           CU_EVENT_DISABLE_TIMING));
@@ -96,8 +97,8 @@ static void list_ranges(const struct run *run, const struct step *step)
     g_array_set_size(run->runner->ranges, step->access_count);
     for (uint32_t i = 0; i < step->access_count; i++) {
         const struct access *access = step_access(run->layout->pattern, step, i);
-        struct span span =
-            layout_span(run->layout, is_shared(run, access->device) ? access->device : access->host);
+        struct span span = layout_span(run->layout, is_shared(run, access->device) ? access->device
+                                                                                   : access->host);
         *AT(run->runner->ranges, struct cpu_range, i) =
             (struct cpu_range){run->runner->blocks[span.buffer].cpu + span.offset, span.size_bytes,
                                access->writes, access->is_certain};
@@ -110,7 +111,7 @@ static CUresult wait_for_hazards(const struct run *run, const struct step *step)
     /* Here a touch during any kernel would be a segmentation fault. */
     if (mode == MODE_MANAGED && !run->gpu->shares_while_busy)
         return run->gpu->sync_device();
-    uint32_t stream = mode_shares(mode)                             ? step->kernel_hazard
+    uint32_t stream = mode_shares(mode)                            ? step->kernel_hazard
                       : mode_copies(mode) && mode != MODE_PAGEABLE ? step->copy_hazard
                                                                    : NONE;
     if (stream == NONE || run->guess == GUESS_LIGHT)
@@ -123,18 +124,20 @@ static CUresult pass_gap(struct run *run, uint32_t index)
     struct runner *runner = run->runner;
     const struct step *step = pattern_step(runner->pattern, index);
     double scale = run->layout->scale;
-    uint64_t rest_ns = (uint64_t)((double)step->gap_ns * scale);
+    double rest_ns = (double)step->gap_ns * scale;
     if (step->access_count) {
         TRY(wait_for_hazards(run, step));
         list_ranges(run, step);
-        struct gap gap = {AT(runner->ranges, struct cpu_range, 0), step->access_count, rest_ns,
-                          scale / runner->script_scale};
+        struct gap gap = {AT(runner->ranges, struct cpu_range, 0), step->access_count,
+                          (uint64_t)rest_ns, scale / runner->script_scale};
         rest_ns = script_follow(&runner->scripts[index], run->use, run->guess, &gap);
     }
-    uint64_t spin_ns = MIN(rest_ns, (uint64_t)((double)step->busy_ns * scale) + IDLE_SPIN_NS);
-    run->uncounted_ns -= (double)(rest_ns - spin_ns);
+    double spin_ns = CLAMP(rest_ns, 0, (double)step->busy_ns * scale + IDLE_SPIN_NS);
+    /* Time lost behind a busy GPU cannot be taken back, because it may have cost nothing. */
+    if (rest_ns > 0 || !step->busy_ns)
+        run->uncounted_ns -= rest_ns - spin_ns;
     if (spin_ns > CLOCK_READ_NS)
-        cpu_spin_until(cpu_now_ns() + spin_ns - CLOCK_READ_NS);
+        cpu_spin_until(cpu_now_ns() + (uint64_t)spin_ns - CLOCK_READ_NS);
     return CUDA_SUCCESS;
 }
 
@@ -155,7 +158,8 @@ static CUresult release(struct run *run, uint32_t buffer)
     if (!run->runner->is_live[buffer])
         return CUDA_SUCCESS;
     run->runner->is_live[buffer] = false;
-    return mode_ops[layout_mode(run->layout, buffer)].release(run->gpu, run->runner->blocks[buffer]);
+    return mode_ops[layout_mode(run->layout, buffer)].release(run->gpu,
+                                                              run->runner->blocks[buffer]);
 }
 
 static bool counts_for_nothing(const struct run *run, const struct step *step)
@@ -250,7 +254,8 @@ static CUresult run_segments(struct run *run, double *total_ns)
             TRY(pass_gap(run, i));
             TRY(make_call(run, pattern_step(pattern, i)));
         }
-        *total_ns += segment->weight * ((double)(cpu_now_ns() - start_ns) - run->uncounted_ns);
+        double took_ns = (double)(cpu_now_ns() - start_ns) - run->uncounted_ns;
+        *total_ns += segment->weight * MAX(took_ns, 0);
     }
     return run->gpu->sync_device();
 }

@@ -5,8 +5,8 @@
 #include "replay/cpu.h"
 
 struct gap_script {
-    uint64_t units[GUESS_COUNT];   /* of cpu_touch_possible */
-    uint64_t rest_ns[GUESS_COUNT]; /* the gap's time that the accesses did not take */
+    uint64_t units[GUESS_COUNT]; /* of cpu_touch_possible */
+    double rest_ns[GUESS_COUNT]; /* the gap's time less that of the accesses */
 };
 
 enum script_use {
@@ -22,6 +22,7 @@ struct gap {
     double scale;       /* of this run, relative to that which wrote the script */
 };
 
-/* Makes the gap's accesses, and returns the time that is still to pass. */
-uint64_t script_follow(struct gap_script *script, enum script_use use, enum guess guess,
-                       const struct gap *gap);
+/* Makes the gap's accesses, and returns the time that is still to pass. That is negative
+ * where the replay's accesses are slower than the program's can have been. */
+double script_follow(struct gap_script *script, enum script_use use, enum guess guess,
+                     const struct gap *gap);

@@ -3,7 +3,7 @@
 #include "kernels/stand_in.h"
 #include "replay/cpu.h"
 
-#define EMPTY_KERNEL_NS 1000 /* starting and ending, which is part of any recorded duration */
+#define EMPTY_KERNEL_NS 1000    /* starting and ending, which is part of any recorded duration */
 #define THREAD_BYTES_PER_NS 0.1 /* 64 bytes in flight for 600 ns: the most that a thread can do */
 #define ALWAYS_TOUCHED_BYTES (64 * KIB)
 #define LIGHT_BYTES (4 * KIB)
@@ -49,9 +49,10 @@ static struct stand_in_range range_for(CUdeviceptr base, struct span span, doubl
                                        enum guess guess)
 {
     uint64_t first = span.offset / STAND_IN_WORD_BYTES;
-    uint64_t all = (span.offset + span.size_bytes + STAND_IN_WORD_BYTES - 1) / STAND_IN_WORD_BYTES -
-                   first;
-    uint64_t words = MAX((uint64_t)((double)all * share), ALWAYS_TOUCHED_BYTES / STAND_IN_WORD_BYTES);
+    uint64_t all =
+        (span.offset + span.size_bytes + STAND_IN_WORD_BYTES - 1) / STAND_IN_WORD_BYTES - first;
+    uint64_t words =
+        MAX((uint64_t)((double)all * share), ALWAYS_TOUCHED_BYTES / STAND_IN_WORD_BYTES);
     words = MIN(all, guess == GUESS_LIGHT ? LIGHT_BYTES / STAND_IN_WORD_BYTES : words);
     uint64_t stride = guess == GUESS_HEAVY && words ? (all + words - 1) / words : 1;
     stride = MIN(stride, UINT32_MAX);
@@ -63,8 +64,8 @@ static struct stand_in_range range_for(CUdeviceptr base, struct span span, doubl
 static CUresult launch(const struct gpu *gpu, struct stand_in_arguments *arguments, uint64_t blocks,
                        CUstream stream)
 {
-    return gpu->launch(gpu->stand_in, (unsigned)blocks, 1, 1, STAND_IN_BLOCK_THREADS, 1, 1, 0, stream,
-                       (void *[]){arguments}, NULL);
+    return gpu->launch(gpu->stand_in, (unsigned)blocks, 1, 1, STAND_IN_BLOCK_THREADS, 1, 1, 0,
+                       stream, (void *[]){arguments}, NULL);
 }
 
 /* A kernel that filled the GPU comes in waves, so that others get in as its blocks retire. */
@@ -91,10 +92,11 @@ CUresult stand_in_launch(const struct stand_in *stand_in, const struct block *bl
     const struct layout *layout = stand_in->layout;
     enum guess guess = step->is_exact ? GUESS_LIKELY : stand_in->guess;
     bool is_shared = mode_shares(layout->mode) && step->span_count;
-    struct stand_in_arguments arguments = {
-        .block_ns = (uint64_t)(working_ns(step) * layout->scale),
-        .flags = !is_shared ? STAND_IN_STOP_ON_TIME : guess == GUESS_HEAVY ? STAND_IN_WAIT_AFTER : 0,
-        .range_count = step->span_count};
+    struct stand_in_arguments arguments = {.block_ns = (uint64_t)(working_ns(step) * layout->scale),
+                                           .flags = !is_shared             ? STAND_IN_STOP_ON_TIME
+                                                    : guess == GUESS_HEAVY ? STAND_IN_WAIT_AFTER
+                                                                           : 0,
+                                           .range_count = step->span_count};
     double share =
         capacity_bytes(step, stand_in->memory_rate) / MAX(span_bytes(layout->pattern, step), 1);
     for (uint32_t i = 0; i < step->span_count; i++) {
@@ -112,7 +114,9 @@ CUresult stand_in_launch(const struct stand_in *stand_in, const struct block *bl
 
 static CUresult time_reads(const struct gpu *gpu, CUdeviceptr address, uint64_t bytes, double *rate)
 {
-    enum { PASSES = 8 };
+    enum {
+        PASSES = 8
+    };
     uint64_t words = bytes / STAND_IN_WORD_BYTES;
     struct stand_in_arguments arguments = {
         .most_words = words, .range_count = 1, .ranges = {{address, words, 1, true, false}}};

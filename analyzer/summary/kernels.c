@@ -8,10 +8,12 @@ struct grouping {
     const uint32_t *buffer_rows;
 };
 
-static void add_buffers(const struct grouping *grouping, struct kernel_row *row, const struct op *op)
+static void add_buffers(const struct grouping *grouping, struct kernel_row *row,
+                        const struct op *op)
 {
     for (uint32_t i = 0; i < op->part_count; i++) {
-        uint32_t wanted = grouping->buffer_rows[model_part(grouping->summary->model, op, i)->buffer];
+        uint32_t wanted =
+            grouping->buffer_rows[model_part(grouping->summary->model, op, i)->buffer];
         bool known = false;
         FOR_EACH(uint32_t, listed, row->buffer_rows)
             known |= *listed == wanted;
@@ -24,8 +26,9 @@ static void add_kernel(const struct grouping *grouping, const char *name, const 
                        const struct trace_work *work)
 {
     struct kernel_row fresh = {.site = op ? op->site : NONE, .min_ns = UINT64_MAX};
-    struct kernel_row *row = index_item(grouping->index, (struct key){(uintptr_t)name, fresh.site, 0},
-                                        grouping->summary->kernels, &fresh);
+    struct kernel_row *row =
+        index_item(grouping->index, (struct key){(uintptr_t)name, fresh.site, 0},
+                   grouping->summary->kernels, &fresh);
     if (!row->count++) {
         row->name = name_demangle(name);
         row->short_name = name_shorten(name);

@@ -76,9 +76,10 @@ static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
         const char *problem = open_file(file, symbolizer->trace, recorded);
         file->tried = true;
         if (problem)
-            ADD_NOTE(symbolizer->notes, "%s %s, so its sites are shown as addresses. A trace "
-                                            "from `memspy record` carries its source lines.",
-                                            recorded->path, problem);
+            ADD_NOTE(symbolizer->notes,
+                     "%s %s, so its sites are shown as addresses. A trace "
+                     "from `memspy record` carries its source lines.",
+                     recorded->path, problem);
     }
     return file->module;
 }

@@ -14,8 +14,8 @@ bool trace_has_magic(const char *path)
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
-    bool matches = fread(magic, sizeof(magic), 1, file) == 1 &&
-                   memcmp(magic, TRACE_MAGIC, sizeof(magic)) == 0;
+    bool matches =
+        fread(magic, sizeof(magic), 1, file) == 1 && memcmp(magic, TRACE_MAGIC, sizeof(magic)) == 0;
     fclose(file);
     return matches;
 }

@@ -62,8 +62,9 @@ DRIVER(cuDeviceGetAttribute, int *value, CUdevice_attribute attribute, CUdevice 
 {
     char variable[64];
     snprintf(variable, sizeof(variable), "FAKE_CUDA_ATTRIBUTE_%d", attribute);
-    *value = (int)fake_setting(variable, attribute != CU_DEVICE_ATTRIBUTE_INTEGRATED &&
-                                             attribute != CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    *value =
+        (int)fake_setting(variable, attribute != CU_DEVICE_ATTRIBUTE_INTEGRATED &&
+                                        attribute != CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
     return CUDA_SUCCESS;
 }
 
@@ -106,7 +107,8 @@ DRIVER(cuGetProcAddress, const char *name, void **found, int version, cuuint64_t
 {
     bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     bool is_future = version >= FAKE_FUTURE_VERSION && strcmp(name, "cuMemAlloc") == 0;
-    *found = is_future ? (void *)future_alloc : own_symbol(newest_symbol(name, version, per_thread));
+    *found =
+        is_future ? (void *)future_alloc : own_symbol(newest_symbol(name, version, per_thread));
     return *found ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 

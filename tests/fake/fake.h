@@ -20,7 +20,7 @@
     CUresult fake_##symbol(__VA_ARGS__) __asm__(#symbol);                                          \
     CUresult fake_##symbol(__VA_ARGS__)
 
-#define FAKE_UNIMPLEMENTED 10000 /* plus twice the hook's id, plus its variant */
+#define FAKE_UNIMPLEMENTED 10000  /* plus twice the hook's id, plus its variant */
 #define FAKE_FUTURE_VERSION 99000 /* at which cuMemAlloc has another signature */
 #define FAKE_FUTURE_RESULT 9999
 

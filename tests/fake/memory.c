@@ -9,14 +9,19 @@
 
 #define MAX_BLOCKS 4096
 
-enum kind { DEVICE, PINNED, MANAGED, KIND_COUNT };
+enum kind {
+    DEVICE,
+    PINNED,
+    REGISTERED,
+    MANAGED,
+    KIND_COUNT
+};
 
 static struct block {
     uint64_t address, bytes;
     enum kind kind;
-    bool is_registered;
 } blocks[MAX_BLOCKS];
-static size_t block_count;
+static size_t block_count, registrations;
 static uint64_t live_bytes[KIND_COUNT], peak_bytes[KIND_COUNT];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -40,7 +45,7 @@ static CUresult allocate(enum kind kind, void *result, size_t bytes)
     if (memory == MAP_FAILED)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *(void **)result = memory;
-    return add((struct block){(uintptr_t)memory, bytes, kind, false});
+    return add((struct block){(uintptr_t)memory, bytes, kind});
 }
 
 /* A copy of the block that holds the address, which `remove` takes away; empty if there is none. */
@@ -64,7 +69,7 @@ static struct block find(uint64_t address, bool remove)
 static CUresult release(uint64_t address)
 {
     struct block block = find(address, true);
-    if (block.address && !block.is_registered)
+    if (block.address && block.kind != REGISTERED)
         munmap((void *)block.address, block.bytes);
     return block.address == address ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -72,7 +77,7 @@ static CUresult release(uint64_t address)
 bool fake_is_device(uint64_t address)
 {
     struct block block = find(address, false);
-    return block.address && block.kind != PINNED;
+    return block.address && (block.kind == DEVICE || block.kind == MANAGED);
 }
 
 void fake_check_range(uint64_t address, uint64_t bytes)
@@ -103,7 +108,8 @@ DRIVER(cuMemHostAlloc, void **address, size_t bytes, unsigned flags)
 
 DRIVER(cuMemHostRegister_v2, void *address, size_t bytes, unsigned flags)
 {
-    return add((struct block){(uintptr_t)address, bytes, PINNED, true});
+    registrations++;
+    return add((struct block){(uintptr_t)address, bytes, REGISTERED});
 }
 
 DRIVER(cuMemFree_v2, CUdeviceptr address)
@@ -146,7 +152,10 @@ __attribute__((destructor)) static void write_log(void)
     FILE *log = path ? fopen(path, "w") : NULL;
     if (!log)
         return;
-    fprintf(log, "{\"device\": %lu, \"pinned\": %lu, \"managed\": %lu, \"leaks\": %zu}\n",
-            peak_bytes[DEVICE], peak_bytes[PINNED], peak_bytes[MANAGED], block_count);
+    fprintf(log,
+            "{\"device\": %lu, \"pinned\": %lu, \"managed\": %lu, \"registered\": %lu, "
+            "\"registrations\": %zu, \"leaks\": %zu}\n",
+            peak_bytes[DEVICE], peak_bytes[PINNED], peak_bytes[MANAGED], peak_bytes[REGISTERED],
+            registrations, block_count);
     fclose(log);
 }

@@ -65,7 +65,8 @@ DRIVER(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *rows, CUstream stream)
 {
     bool up = rows->dstMemoryType == CU_MEMORYTYPE_DEVICE;
     fake_check_range(up ? rows->dstDevice : rows->srcDevice,
-                     (up ? rows->dstPitch : rows->srcPitch) * (rows->Height - 1) + rows->WidthInBytes);
+                     (up ? rows->dstPitch : rows->srcPitch) * (rows->Height - 1) +
+                         rows->WidthInBytes);
     struct fake_work work = {
         .to_device = up, .from_device = !up, .bytes = rows->WidthInBytes * rows->Height};
     return enqueue(work, work.bytes / COPY_BYTES_PER_NS, stream);

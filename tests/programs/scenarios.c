@@ -172,17 +172,27 @@ static void waits_for_signal(void)
     pause();
 }
 
-#define SCENARIO(name) {#name, name}
+#define SCENARIO(name)                                                                             \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 static const struct {
     const char *name;
     void (*run)(void);
-} scenarios[] = {SCENARIO(round_trip),         SCENARIO(threads),
-                 SCENARIO(many_shapes),        SCENARIO(killed),
-                 SCENARIO(forks),              SCENARIO(reuses_descriptors),
-                 SCENARIO(hits_size_limit),    SCENARIO(keeps_errno),
-                 SCENARIO(captures),           SCENARIO(reuses_kernel_handle),
-                 SCENARIO(asks_future_version), SCENARIO(pitched),
-                 SCENARIO(exits_with_3),       SCENARIO(waits_for_signal)};
+} scenarios[] = {SCENARIO(round_trip),
+                 SCENARIO(threads),
+                 SCENARIO(many_shapes),
+                 SCENARIO(killed),
+                 SCENARIO(forks),
+                 SCENARIO(reuses_descriptors),
+                 SCENARIO(hits_size_limit),
+                 SCENARIO(keeps_errno),
+                 SCENARIO(captures),
+                 SCENARIO(reuses_kernel_handle),
+                 SCENARIO(asks_future_version),
+                 SCENARIO(pitched),
+                 SCENARIO(exits_with_3),
+                 SCENARIO(waits_for_signal)};
 
 int main(int argc, char **argv)
 {

@@ -1,13 +1,12 @@
-"""Writes traces of made-up programs, from doc/trace-format.md and with none of the product's code."""
+"""Writes traces of made-up programs, from doc/trace-format.md and without the product's code."""
 
 import struct
 
 FACT, MODULE, STACK, CALL_SHAPE, CALL, WORK_SHAPE, WORK, TIE, SYMBOL = range(1, 10)
-OPS = (
-    "other context unload alloc free alias copy memset prefetch advise attach launch graph_launch "
-    "host_function stream_create stream_destroy stream_wait stream_query stream_sync event_create "
-    "event_destroy event_record event_query event_sync device_sync"
-).split()
+OP_NAMES = """other context unload alloc free alias copy memset prefetch advise attach launch
+    graph_launch host_function stream_create stream_destroy stream_wait stream_query stream_sync
+    event_create event_destroy event_record event_query event_sync device_sync"""
+OPS = OP_NAMES.split()
 HOST, DEVICE, ARRAY, PINNED, REGISTERED, MANAGED, POOL, VIRTUAL, SYMBOLIC, _, UNKNOWN = range(11)
 LEGACY, NOT_READY, BLOCK = 1, 600, 4096
 START_NS = 1_000_000_000
@@ -134,6 +133,8 @@ class Program:
                 payload = b"".join(thread.records[at : at + 10000])
                 body += chunk(lane, at // 10000, thread.id, payload)
         end = max(thread.now for thread in self.threads)
-        header = struct.pack("<8s2I3Q", b"MEMSPY\0T", version, 100, START_NS, end, BLOCK + len(body))
+        header = struct.pack(
+            "<8s2I3Q", b"MEMSPY\0T", version, 100, START_NS, end, BLOCK + len(body)
+        )
         path.write_bytes(header.ljust(BLOCK, b"\0") + body)
         return path

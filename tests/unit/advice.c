@@ -28,7 +28,8 @@ static void folding_keeps_the_totals(void **state)
             const struct step *step = pattern_step(pattern, segment->first_step + i);
             kernels += segment->weight * (step->kind == STEP_KERNEL);
             kernel_ns += segment->weight * (double)step->duration_ns;
-            uploaded += segment->weight * (double)(step->kind == STEP_UPLOAD ? step->size_bytes : 0);
+            uploaded +=
+                segment->weight * (double)(step->kind == STEP_UPLOAD ? step->size_bytes : 0);
         }
     }
     FOR_EACH(struct trace_work, work, pattern->model->trace->works)
@@ -120,6 +121,21 @@ static void a_tie_goes_to_the_plainer_mode(void **state)
                   (struct given){MODE_WRITE_COMBINED, 48, 49, 51}, MODE_REGISTERED, MODE_NONE);
 }
 
+static void doubt_about_cpu_time_widens_ranges_but_not_the_choice(void **state)
+{
+    struct estimates *estimates = estimates_new(*state);
+    for (enum mode mode = 0; mode <= MODE_COUNT; mode++)
+        estimate_from_samples(&estimates->modes[mode],
+                              &(double){mode == MODE_PINNED ? 95e6 : 100e6}, 1);
+    estimates_add_shared_margin(estimates);
+    struct advice advice = advice_choose(estimates);
+    assert_true(estimates->modes[MODE_PINNED].high_ns > estimates->current->low_ns);
+    assert_int_equal(advice.mode, MODE_PINNED);
+    assert_in_range(advice.least_saving_ns, 1.09e6, 1.11e6);
+    advice_clear(&advice);
+    estimates_free(estimates);
+}
+
 static void one_slow_run_does_not_widen_the_range(void **state)
 {
     struct estimate estimate;
@@ -131,12 +147,14 @@ static void one_slow_run_does_not_widen_the_range(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(folding_keeps_the_totals),
-                                       cmocka_unit_test(kernels_touch_their_own_chunks),
-                                       cmocka_unit_test(the_input_is_first_written_in_the_long_gap),
-                                       cmocka_unit_test(overlapping_ranges_mean_no_change),
-                                       cmocka_unit_test(a_sure_gain_beats_a_possible_one),
-                                       cmocka_unit_test(a_tie_goes_to_the_plainer_mode),
-                                       cmocka_unit_test(one_slow_run_does_not_widen_the_range)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(folding_keeps_the_totals),
+        cmocka_unit_test(kernels_touch_their_own_chunks),
+        cmocka_unit_test(the_input_is_first_written_in_the_long_gap),
+        cmocka_unit_test(overlapping_ranges_mean_no_change),
+        cmocka_unit_test(a_sure_gain_beats_a_possible_one),
+        cmocka_unit_test(a_tie_goes_to_the_plainer_mode),
+        cmocka_unit_test(doubt_about_cpu_time_widens_ranges_but_not_the_choice),
+        cmocka_unit_test(one_slow_run_does_not_widen_the_range)};
     return cmocka_run_group_tests(tests, load_pipeline, unload_pipeline);
 }

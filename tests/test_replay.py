@@ -189,6 +189,14 @@ class Replay(Case):
         self.assertEqual(result["recommendation"]["mode"], "managed")
         self.assertIn("no host-device copies", result["modes"]["pinned"]["unavailable"])
 
+    def test_mostly_untimed_kernels_are_not_taken_for_instant_ones(self):
+        program = loop(1)
+        for _ in range(2):
+            program.main.call("launch", stream=1)
+        self.assertIn(
+            "lacks the GPU timings", self.refused("replay", program.write(self.folder / "t"))
+        )
+
     def test_a_real_recording_says_that_its_gpu_was_another(self):
         done = self.memspy("replay", TRACES / "tour.trace")
         self.assertIn("Note: The trace is from NVIDIA", done.stdout)

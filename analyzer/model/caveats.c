@@ -38,15 +38,10 @@ static void describe_missing(struct model *model)
 
 static void describe_untimed(struct model *model)
 {
-    uint64_t untimed = 0, partial = 0;
-    for (uint32_t i = 0; i < model->trace->calls->len; i++) {
-        const struct op *op = model_op(model, i);
-        if (!op_ran(op))
-            continue;
-        partial += !!(op->shape->flags & TRACE_CALL_PARTIAL);
-        untimed += op->shape->op == TRACE_OP_LAUNCH &&
-                   !trace_call_gpu_time(model->trace, model_call(model, i)).end_ns;
-    }
+    uint64_t untimed = model->untimed_launches, partial = 0;
+    for (uint32_t i = 0; i < model->trace->calls->len; i++)
+        partial +=
+            op_ran(model_op(model, i)) && model_op(model, i)->shape->flags & TRACE_CALL_PARTIAL;
     if (untimed && !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS))
         ADD_NOTE(
             model->notes,

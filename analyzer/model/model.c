@@ -78,6 +78,17 @@ static void measure_run(struct model *model)
     }
 }
 
+static void count_launches(struct model *model)
+{
+    for (uint32_t i = 0; i < model->trace->calls->len; i++) {
+        const struct op *op = model_op(model, i);
+        if (!op_ran(op) || op->shape->op != TRACE_OP_LAUNCH)
+            continue;
+        model->launches++;
+        model->untimed_launches += !trace_call_gpu_time(model->trace, model_call(model, i)).end_ns;
+    }
+}
+
 static bool has_timings(const struct model *model)
 {
     FOR_EACH(struct trace_work, work, model->trace->works)
@@ -104,6 +115,7 @@ struct model *model_build(struct trace *trace)
     resolve_calls(model);
     mark_uses(model);
     measure_run(model);
+    count_launches(model);
     model->has_timings = has_timings(model);
     waits_measure(model);
     caveats_describe(model);

@@ -54,6 +54,7 @@ struct model {
     uint32_t *call_ops; /* for each call of the trace */
     uint64_t *wait_ns;  /* for each call: how long it waited for earlier GPU work */
     bool has_timings;
+    uint64_t launches, untimed_launches;
 
     /* The run: from the first allocation to the last call that uses memory or the GPU. */
     uint32_t first_call, end_call;

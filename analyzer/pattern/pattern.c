@@ -36,10 +36,12 @@ void pattern_set_steps(struct pattern *pattern, GArray *steps)
 static bool check_model(const struct model *model, GError **error)
 {
     const char *why = trace_fact(model->trace, TRACE_FACT_NO_TIMINGS);
-    if (model->has_timings)
+    if (model->has_timings && model->untimed_launches <= model->launches / 2)
         return true;
-    return FAIL(error, "%s has no GPU timings, which a replay needs: %s.", model->trace->path,
-                why ? why : "none reached the file; record a run that ends normally");
+    return FAIL(error, "%s lacks the GPU timings that a replay needs: %s.", model->trace->path,
+                why ? why
+                    : "most did not reach the file; record a run that ends normally, with no other "
+                      "profiler");
 }
 
 struct pattern *pattern_build(const struct model *model, GError **error)

@@ -10,6 +10,9 @@
 #define MAX_ROUNDS 9
 #define ROUNDS_BUDGET_NS 6000000000ull /* rounds beyond the first few must end within this */
 #define MISMATCH 1.25
+/* What migration costs depends on the order of the touches, which no guess reproduces. Real
+ * programs took up to a third longer than the heavy guess. */
+#define MIGRATION_MARGIN 1.33
 
 struct candidate {
     struct layout layout;
@@ -196,6 +199,8 @@ static void conclude(struct candidate *candidate, unsigned rounds)
         estimate->low_ns = MIN(estimate->low_ns, MIN(candidate->light_ns, candidate->heavy_ns));
         estimate->high_ns = MAX(estimate->high_ns, MAX(candidate->light_ns, candidate->heavy_ns));
     }
+    if (mode_ops[candidate->layout.mode].supply == SUPPLY_MANAGED)
+        estimate->high_ns *= MIGRATION_MARGIN;
 }
 
 static void compare_with_recording(const struct estimates *estimates)

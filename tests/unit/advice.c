@@ -1,8 +1,11 @@
-/* The pattern of a real recording, and the advice that given estimates lead to. */
+/* The pattern of a real recording, its limits, and the advice that given estimates lead to. */
 #include "unit.h"
+
+#include <unistd.h>
 
 #include "advice/advice.h"
 #include "cli/steps.h"
+#include "replay/limits.h"
 
 static int load_pipeline(void **state)
 {
@@ -68,6 +71,34 @@ static void the_input_is_first_written_in_the_long_gap(void **state)
         }
     }
     assert_int_equal(written, 64 * MIB);
+}
+
+static CUresult plenty_free(size_t *free_bytes, size_t *total_bytes)
+{
+    *free_bytes = *total_bytes = 1ull << 50;
+    return CUDA_SUCCESS;
+}
+
+static CUresult no_attributes(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static void pinning_is_held_to_half_of_the_ram(void **state)
+{
+    struct gpu gpu = {.memory_info = plenty_free, .attribute = no_attributes};
+    struct limits limits = limits_find(&gpu, DEFAULT_MAX_MANAGED_BYTES);
+    assert_in_range(limits.bytes[SUPPLY_PINNED], 1, sysconf(_SC_PHYS_PAGES) * getpagesize() / 2);
+    assert_in_range(limits.bytes[SUPPLY_MANAGED], 1, 512 * MIB);
+
+    limits.bytes[SUPPLY_PINNED] = 32 * MIB;
+    g_autofree char *reason = NULL;
+    struct layout layout = {*state, MODE_REGISTERED, 1};
+    uint64_t peaks[SUPPLY_COUNT];
+    layout.scale = limits_fit(&limits, layout, &reason);
+    layout_peaks(&layout, peaks);
+    assert_in_range(peaks[SUPPLY_PINNED], 31 * MIB, 32 * MIB);
+    assert_non_null(strstr(reason, "32 MiB limit on pinned memory"));
 }
 
 struct given {
@@ -151,6 +182,7 @@ int main(void)
         cmocka_unit_test(folding_keeps_the_totals),
         cmocka_unit_test(kernels_touch_their_own_chunks),
         cmocka_unit_test(the_input_is_first_written_in_the_long_gap),
+        cmocka_unit_test(pinning_is_held_to_half_of_the_ram),
         cmocka_unit_test(overlapping_ranges_mean_no_change),
         cmocka_unit_test(a_sure_gain_beats_a_possible_one),
         cmocka_unit_test(a_tie_goes_to_the_plainer_mode),

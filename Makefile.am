@@ -147,7 +147,9 @@ example: doc/example.cu
 	$(NVCC_COMPILE) -g -L$(CUDA_LIBDIR) -o $@ $(srcdir)/doc/example.cu
 
 dist_doc_DATA = README.md COPYING
-EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu preload/libmemspy.map doc
+nobase_dist_doc_DATA = doc/reference.md doc/replay.md doc/accuracy.md doc/architecture.md \
+	doc/trace-format.md doc/adding-a-hook.md doc/example.cu
+EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu preload/libmemspy.map
 CLEANFILES = kernels/stand_in.fatbin example
 
 # The library is preloaded by name, so the loader's cache must know it; nothing links with it.

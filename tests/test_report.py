@@ -64,8 +64,9 @@ class RealRecordings(Case):
     def test_text_opens_with_the_answer_and_fits_a_terminal(self):
         for trace in TRACES.glob("*.trace"):
             lines = self.memspy("report", trace).stdout.splitlines()
-            self.assertRegex(lines[0], r"^\S+: .* blocked in copies \(all figures measured\)$")
-            self.assertRegex(lines[2], "overlap")
+            self.assertRegex(lines[0], r"^\S+: .* blocked in copies$")
+            self.assertRegex(lines[1], "measured")
+            self.assertRegex(lines[3], "overlap")
             self.assertLessEqual(max(map(len, lines)), 80, trace)
 
 
@@ -131,6 +132,13 @@ class MadeUpPrograms(Case):
         self.main.call("free", [region(VIRTUAL, 1 << 40, 2 * MIB)])
         (row,) = self.result()["buffers"]
         self.assertEqual((row["count"], row["never_freed"]), (3, 1))
+
+    def test_timings_that_another_profiler_took_are_unknown_and_not_zero(self):
+        self.main.upload(self.main.alloc(DEVICE, MIB), 1 << 30, MIB)
+        self.main.call("launch", stream=1)
+        report = self.result()
+        self.assertEqual((report["totals"]["kernels"], report["overlap"]["kernel_ns"]), (1, None))
+        self.assert_noted(report, "another profiler")
 
     def test_small_pageable_async_copies_are_no_finding(self):
         device = self.main.alloc(DEVICE, MIB)

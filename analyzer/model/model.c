@@ -91,6 +91,8 @@ static void count_launches(struct model *model)
 
 static bool has_timings(const struct model *model)
 {
+    if (model->untimed_launches > model->launches / 2)
+        return false;
     FOR_EACH(struct trace_work, work, model->trace->works)
         if (work->end_ns)
             return true;

@@ -53,7 +53,7 @@ struct model {
     uint32_t event_count;
     uint32_t *call_ops; /* for each call of the trace */
     uint64_t *wait_ns;  /* for each call: how long it waited for earlier GPU work */
-    bool has_timings;
+    bool has_timings;   /* for most of the GPU work */
     uint64_t launches, untimed_launches;
 
     /* The run: from the first allocation to the last call that uses memory or the GPU. */

@@ -40,7 +40,9 @@ static void add_to_tally(struct tally *tally, const struct pattern *pattern,
 {
     for (uint32_t i = 0; i < segment->step_count; i++) {
         const struct step *step = pattern_step(pattern, segment->first_step + i);
-        tally->size += step_cost_ns(pattern, step) - (double)step->duration_ns;
+        struct step untimed = *step;
+        untimed.duration_ns = 0;
+        tally->size += step_cost_ns(pattern, &untimed);
         tally->gap_ns += (double)step->gap_ns;
         tally->kernel_ns += (double)step->duration_ns;
     }

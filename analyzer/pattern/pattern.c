@@ -5,6 +5,17 @@
 #define SLOW_ALLOC_NS_PER_BYTE 0.4
 #define SLOW_CALL_NS 5000.0
 #define SLOW_HANDOVER_NS 50000.0
+/* And a kernel on mapped memory, which is at worst so many times slower. */
+#define BUS_NS_PER_BYTE 0.025
+#define BUS_SLOWDOWN 80
+
+double step_span_bytes(const struct pattern *pattern, const struct step *step)
+{
+    double bytes = 0;
+    for (uint32_t i = 0; i < step->span_count; i++)
+        bytes += (double)step_span(pattern, step, i)->span.size_bytes;
+    return bytes;
+}
 
 double step_cost_ns(const struct pattern *pattern, const struct step *step)
 {
@@ -13,7 +24,9 @@ double step_cost_ns(const struct pattern *pattern, const struct step *step)
     if (step->kind == STEP_ALLOC)
         return SLOW_HANDOVER_NS +
                SLOW_ALLOC_NS_PER_BYTE * (double)pattern_buffer(pattern, step->buffer)->size_bytes;
-    return SLOW_CALL_NS + (double)step->duration_ns;
+    double kernel_ns = (double)step->duration_ns;
+    return SLOW_CALL_NS + kernel_ns +
+           MIN(BUS_NS_PER_BYTE * step_span_bytes(pattern, step), BUS_SLOWDOWN * kernel_ns);
 }
 
 void pattern_set_steps(struct pattern *pattern, GArray *steps)
@@ -36,7 +49,7 @@ void pattern_set_steps(struct pattern *pattern, GArray *steps)
 static bool check_model(const struct model *model, GError **error)
 {
     const char *why = trace_fact(model->trace, TRACE_FACT_NO_TIMINGS);
-    if (model->has_timings && model->untimed_launches <= model->launches / 2)
+    if (model->has_timings)
         return true;
     return FAIL(error, "%s lacks the GPU timings that a replay needs: %s.", model->trace->path,
                 why ? why

@@ -128,6 +128,8 @@ void pattern_free(struct pattern *pattern);
 /* A rough time for the step in a slow mode. It sizes the replay, and is in no result. */
 double step_cost_ns(const struct pattern *pattern, const struct step *step);
 
+double step_span_bytes(const struct pattern *pattern, const struct step *step);
+
 static inline struct step step_new(enum step_kind kind)
 {
     return (struct step){.kind = kind,

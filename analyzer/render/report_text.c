@@ -26,8 +26,7 @@ static void print_overlap(const struct page *page)
 {
     const struct overlap *overlap = &page->summary->overlap;
     if (!page->model->has_timings) {
-        text_line(page->out,
-                  "Whether copies overlap kernels is unknown: there are no GPU timings.");
+        text_line(page->out, "Whether copies overlap kernels is unknown: GPU timings are missing.");
         return;
     }
     if (!overlap->possible_ns) {
@@ -75,9 +74,10 @@ static void print_totals(const struct page *page)
 static void print_answer(const struct page *page, const GArray *findings)
 {
     const struct summary *summary = page->summary;
-    text_wrap(page->out, 0, 2, "%s: %s, of which %s blocked in copies (all figures measured)",
+    text_wrap(page->out, 0, 2, "%s: %s, of which %s blocked in copies",
               trace_program(page->model->trace), units_time((double)page->model->run_ns).text,
               units_time((double)summary->blocked_in_copies_ns).text);
+    text_line(page->out, "All figures in this report are measured.");
     text_notes(page->out, page->model->notes);
     fputc('\n', page->out);
     print_overlap(page);

@@ -37,14 +37,6 @@ static double capacity_bytes(const struct step *step, double rate)
     return working_ns(step) * rate;
 }
 
-static double span_bytes(const struct pattern *pattern, const struct step *step)
-{
-    double bytes = 0;
-    for (uint32_t i = 0; i < step->span_count; i++)
-        bytes += (double)step_span(pattern, step, i)->span.size_bytes;
-    return bytes;
-}
-
 static struct stand_in_range range_for(CUdeviceptr base, struct span span, double share,
                                        enum guess guess)
 {
@@ -97,8 +89,8 @@ CUresult stand_in_launch(const struct stand_in *stand_in, const struct block *bl
                                                     : guess == GUESS_HEAVY ? STAND_IN_WAIT_AFTER
                                                                            : 0,
                                            .range_count = step->span_count};
-    double share =
-        capacity_bytes(step, stand_in->memory_rate) / MAX(span_bytes(layout->pattern, step), 1);
+    double share = capacity_bytes(step, stand_in->memory_rate) /
+                   MAX(step_span_bytes(layout->pattern, step), 1);
     for (uint32_t i = 0; i < step->span_count; i++) {
         const struct kernel_span *use = step_span(layout->pattern, step, i);
         struct stand_in_range *range = &arguments.ranges[i];
@@ -150,7 +142,8 @@ double stand_in_reread_bound_ns(const struct pattern *pattern, double rate)
             const struct step *step = pattern_step(pattern, segment->first_step + i);
             if (!step->span_count || step->is_exact)
                 continue;
-            double reread_bytes = capacity_bytes(step, recorded_rate) - span_bytes(pattern, step);
+            double reread_bytes =
+                capacity_bytes(step, recorded_rate) - step_span_bytes(pattern, step);
             /* The heavy guess has the first pass and the recorded time in it already. */
             total_ns += segment->weight * MAX(reread_bytes / rate - working_ns(step), 0);
         }

@@ -51,14 +51,14 @@ static void touch(uint8_t *start, uint64_t size_bytes, struct phase phase)
     sink = value[0] ^ value[1];
 }
 
+/* A first write costs a mode its page faults. Writing every byte too would be quick just after a
+ * fault has cached the page and slow elsewhere, a difference that a program's own work hides. */
 void cpu_touch_certain(const struct cpu_range *ranges, size_t count, enum guess guess)
 {
-    for (const struct cpu_range *range = ranges; range < ranges + count; range++) {
-        bool is_dense = range->writes || guess == GUESS_HEAVY;
+    for (const struct cpu_range *range = ranges; range < ranges + count; range++)
         if (range->is_certain && (range->writes || guess != GUESS_LIGHT))
             touch(range->start, range->size_bytes,
-                  (struct phase){range->writes, is_dense ? DENSE : PAGE, false});
-    }
+                  (struct phase){range->writes, guess == GUESS_HEAVY ? DENSE : PAGE, false});
 }
 
 static bool applies(const struct phase *phase, const struct cpu_range *range)

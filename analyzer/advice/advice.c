@@ -3,10 +3,11 @@
 #define TIE 1.03      /* within this, the plainer mode is chosen */
 #define CONTENDS 0.90 /* of the chosen mode's time */
 
-/* Write-combined memory comes late: one CPU read that is added later can cost dearly. */
+/* Registering keeps the program's allocator. Write-combined memory comes late: one CPU read that is
+ * added later can cost dearly. */
 static const enum mode plainest_first[MODE_COUNT] = {
-    MODE_PAGEABLE, MODE_PINNED,  MODE_REGISTERED,       MODE_WRITE_COMBINED,
-    MODE_MAPPED,   MODE_MANAGED, MODE_MANAGED_PREFETCH, MODE_SYSTEM};
+    MODE_PAGEABLE, MODE_REGISTERED, MODE_PINNED,           MODE_WRITE_COMBINED,
+    MODE_MAPPED,   MODE_MANAGED,    MODE_MANAGED_PREFETCH, MODE_SYSTEM};
 
 /* The mode at its worst against the current one at its best, for the same CPU time in both. */
 static double least_saving_ns(const struct estimates *estimates, enum mode mode)
@@ -21,10 +22,10 @@ static bool is_supported(const struct estimates *estimates, enum mode mode)
            least_saving_ns(estimates, mode) > 0;
 }
 
-/* Half for what is likely, half for how bad it can be. */
+/* Half for what is likely, half for how bad it can be. Scatter is the replay's, not the mode's. */
 static double score(const struct estimate *estimate)
 {
-    return estimate->predicted_ns + estimate->high_ns;
+    return estimate->predicted_ns + estimate->high_ns - estimate->scatter_ns;
 }
 
 static enum mode choose_mode(const struct estimates *estimates)

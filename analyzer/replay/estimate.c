@@ -48,6 +48,7 @@ void estimate_from_samples(struct estimate *estimate, double *samples_ns, uint32
         deviations[i] = fabs(samples_ns[i] - middle_ns);
     double scatter_ns = MAX(2 * median(deviations, count), MIN_SCATTER * middle_ns);
     estimate->runs = count;
+    estimate->scatter_ns = scatter_ns;
     estimate->predicted_ns = middle_ns;
     estimate->low_ns = MAX(middle_ns - scatter_ns, MIN(samples_ns[0], middle_ns / 2));
     estimate->high_ns = middle_ns + scatter_ns;

@@ -6,6 +6,7 @@
 struct estimate {
     char *unavailable; /* why there are no figures, or NULL */
     double predicted_ns, low_ns, high_ns;
+    double scatter_ns; /* the part of the high end that is only the runs' disagreement */
     uint32_t runs;
     double scale;     /* below 1 if a smaller pattern was run and its time extrapolated */
     char *scaled_why; /* then the reason */

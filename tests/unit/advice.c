@@ -167,6 +167,19 @@ static void doubt_about_cpu_time_widens_ranges_but_not_the_choice(void **state)
     estimates_free(estimates);
 }
 
+static void a_noisy_replay_does_not_count_against_a_mode(void **state)
+{
+    struct estimates *estimates = estimates_new(*state);
+    for (enum mode mode = 0; mode <= MODE_COUNT; mode++)
+        estimate_from_samples(&estimates->modes[mode], &(double){mode == MODE_PINNED ? 157 : 700},
+                              1);
+    estimate_from_samples(&estimates->modes[MODE_REGISTERED], (double[]){135, 158, 180}, 3);
+    struct advice advice = advice_choose(estimates);
+    assert_int_equal(advice.mode, MODE_REGISTERED);
+    advice_clear(&advice);
+    estimates_free(estimates);
+}
+
 static void one_slow_run_does_not_widen_the_range(void **state)
 {
     struct estimate estimate;
@@ -187,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_sure_gain_beats_a_possible_one),
         cmocka_unit_test(a_tie_goes_to_the_plainer_mode),
         cmocka_unit_test(doubt_about_cpu_time_widens_ranges_but_not_the_choice),
+        cmocka_unit_test(a_noisy_replay_does_not_count_against_a_mode),
         cmocka_unit_test(one_slow_run_does_not_widen_the_range)};
     return cmocka_run_group_tests(tests, load_pipeline, unload_pipeline);
 }

@@ -75,6 +75,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/model/kinds.c \
 	analyzer/model/mode.h \
 	analyzer/model/model.c analyzer/model/model.h \
+	analyzer/model/reach.c analyzer/model/reach.h \
 	analyzer/model/sites.c analyzer/model/sites.h \
 	analyzer/model/waits.c analyzer/model/waits.h \
 	analyzer/pattern/accesses.c \
@@ -108,10 +109,13 @@ libanalyzer_a_SOURCES = \
 	analyzer/replay/runner.c analyzer/replay/runner.h \
 	analyzer/replay/script.c analyzer/replay/script.h \
 	analyzer/replay/stand_in.c analyzer/replay/stand_in.h \
+	analyzer/summary/activity.c analyzer/summary/activity.h \
 	analyzer/summary/blocked.c \
 	analyzer/summary/buffers.c \
 	analyzer/summary/calls.c \
+	analyzer/summary/exposed.c \
 	analyzer/summary/kernels.c \
+	analyzer/summary/obstacle.c analyzer/summary/obstacle.h \
 	analyzer/summary/overlap.c \
 	analyzer/summary/parts.h \
 	analyzer/summary/summary.c analyzer/summary/summary.h \

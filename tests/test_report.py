@@ -70,6 +70,94 @@ class RealRecordings(Case):
             self.assertLessEqual(max(map(len, lines)), 80, trace)
 
 
+class OverlapReasons(Case):
+    """Each program has a 5 ms kernel and a copy of other data, and one thing between them."""
+
+    def setUp(self):
+        super().setUp()
+        self.program = Program()
+        self.main = main = self.program.main
+        self.used, self.other = main.alloc(DEVICE, 8 * MIB), main.alloc(DEVICE, 8 * MIB)
+        self.pinned = main.alloc(PINNED, 8 * MIB)
+
+    def rows(self):
+        self.main.launch(1000, self.other, stream=0x60)
+        return self.report(self.program.write(self.folder / "t.trace"))["overlap"]["reasons"]
+
+    def upload(self, stream, host=None):
+        self.main.upload(self.other, host or self.pinned, 8 * MIB, stream)
+        self.main.sync()
+
+    def assert_reason(self, reason, culprit=None):
+        row = self.rows()[0]
+        self.assertEqual(
+            (row["reason"], row["culprit"] and row["culprit"]["call"]), (reason, culprit)
+        )
+
+    def test_another_stream_overlaps_even_from_pageable_memory_that_blocks(self):
+        self.main.launch(5 * MS, self.used, stream=0x50)
+        self.main.work(self.main.now + 500, MS, sides=(DEVICE, HOST), size=8 * MIB)
+        sides = [region(DEVICE, self.other, 8 * MIB), region(HOST, 1 << 30, 8 * MIB)]
+        self.main.call("copy", sides, stream=0x60, ns=MS)
+        self.assertEqual(self.rows(), [])
+        self.assertEqual(self.report()["findings"][0]["id"], "pageable-async-copy")
+
+    def test_the_same_stream(self):
+        self.main.launch(5 * MS, self.used, stream=0x50)
+        self.upload(0x50)
+        self.assert_reason("same-stream")
+
+    def test_the_default_stream(self):
+        self.main.launch(5 * MS, self.used)
+        self.program.stream_ends[0, 0x50] = self.program.stream_ends[0, traces.LEGACY]
+        self.upload(0x50)
+        self.assert_reason("default-stream")
+
+    def test_calls_in_between(self):
+        cases = [("device_sync", "synchronization"), ("free", "allocation"), (None, "issued-late")]
+        for call, reason in cases:
+            with self.subTest(reason):
+                self.setUp()
+                self.main.launch(5 * MS, self.used, stream=0x50)
+                if call:
+                    self.main.call(call, ns=5 * MS)
+                self.main.now += 1000 if call else 6 * MS
+                self.upload(0x60)
+                self.assert_reason(reason, call)
+
+    def test_a_blocking_download_before_a_kernel(self):
+        self.main.launch(1000, self.other)
+        self.main.download(self.pinned, self.other, 8 * MIB)
+        self.main.launch(5 * MS, self.used, stream=0x50)
+        self.assert_reason("blocking-call")
+
+    def test_a_dependency_through_scratch_memory_gets_chunks(self):
+        scratch = self.main.alloc(DEVICE, MIB)
+        self.upload(0x50)
+        self.main.launch(5 * MS, self.other, scratch, stream=0x50)
+        self.main.launch(5 * MS, scratch, self.used, stream=0x50)
+        (row,) = self.rows()
+        self.assertEqual((row["reason"], row["chunks"], row["streams"]), ("data-dependency", 4, 3))
+
+    def test_a_kernel_too_short_to_hide_anything_gets_no_chunks(self):
+        self.upload(0x50)
+        (row,) = self.rows()
+        self.assertEqual((row["reason"], row["change"]), ("data-dependency", None))
+
+    def test_no_kernel(self):
+        self.upload(0x50)
+        (row,) = self.report(self.program.write(self.folder / "t.trace"))["overlap"]["reasons"]
+        self.assertEqual((row["reason"], row["exposed_ns"]), ("no-kernel", 8 * MIB // 10 + 1000))
+
+    def test_real_recordings(self):
+        expected = {"pipeline-pageable": "pageable", "example": "pageable"}
+        expected |= {"pipeline-pinned": "engine-busy", "bursts-pinned": "data-dependency"}
+        for name, reason in expected.items():
+            rows = self.report(TRACES / f"{name}.trace")["overlap"]["reasons"]
+            explained_ns = sum(row["exposed_ns"] for row in rows if row["reason"] == reason)
+            self.assertGreater(explained_ns, 0.8 * sum(row["exposed_ns"] for row in rows), name)
+
+
 class MadeUpPrograms(Case):
     def setUp(self):
         super().setUp()

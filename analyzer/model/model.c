@@ -4,6 +4,7 @@
 #include "model/addresses.h"
 #include "model/caveats.h"
 #include "model/handles.h"
+#include "model/reach.h"
 #include "model/sites.h"
 #include "model/waits.h"
 
@@ -116,6 +117,7 @@ struct model *model_build(struct trace *trace)
                             .notes = g_ptr_array_new_with_free_func(g_free)};
     resolve_calls(model);
     mark_uses(model);
+    reach_estimate(model);
     measure_run(model);
     count_launches(model);
     model->has_timings = has_timings(model);

@@ -33,7 +33,7 @@ struct stream {
     bool is_legacy, is_non_blocking;
 };
 
-/* The part of a buffer that an operation names. A kernel's pointer has no size. */
+/* The part of a buffer that an operation names. A kernel's pointer has only an estimated span. */
 struct part {
     uint32_t buffer;
     bool on_host; /* as the call put it, which matters for managed memory */

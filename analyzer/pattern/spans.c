@@ -1,25 +1,11 @@
 #include "pattern/spans.h"
 
-#include <stdlib.h>
-
-struct pointer {
-    uint32_t buffer;
-    uint64_t offset;
-};
-
 struct span_finder {
     struct pattern *pattern;
     const uint32_t *buffer_of;
-    GArray *pointers;                /* all that kernels are given, sorted and distinct */
     uint32_t recent[STEP_MAX_SPANS]; /* the live device buffers last copied, newest first */
     uint32_t recent_count;
 };
-
-static int by_place(gconstpointer a, gconstpointer b)
-{
-    const struct pointer *x = a, *y = b;
-    return x->buffer != y->buffer ? COMPARE(x->buffer, y->buffer) : COMPARE(x->offset, y->offset);
-}
 
 static uint32_t device_buffer(const struct span_finder *finder, const struct part *part)
 {
@@ -32,26 +18,13 @@ static uint32_t device_buffer(const struct span_finder *finder, const struct par
 
 struct span_finder *span_finder_new(struct pattern *pattern, const uint32_t *buffer_of)
 {
-    const struct model *model = pattern->model;
     struct span_finder *finder = g_new(struct span_finder, 1);
-    *finder = (struct span_finder){pattern, buffer_of, ARRAY_OF(struct pointer), {0}, 0};
-    g_autoptr(GHashTable) seen = index_new();
-    FOR_EACH(struct op, op, model->ops) {
-        for (uint32_t i = 0; op->shape->op == TRACE_OP_LAUNCH && i < op->part_count; i++) {
-            const struct part *part = model_part(model, op, i);
-            struct pointer pointer = {device_buffer(finder, part), part->offset};
-            if (pointer.buffer != NONE)
-                index_item(seen, (struct key){pointer.buffer, pointer.offset, 0}, finder->pointers,
-                           &pointer);
-        }
-    }
-    g_array_sort(finder->pointers, by_place);
+    *finder = (struct span_finder){.pattern = pattern, .buffer_of = buffer_of};
     return finder;
 }
 
 void span_finder_free(struct span_finder *finder)
 {
-    g_array_unref(finder->pointers);
     g_free(finder);
 }
 
@@ -66,18 +39,6 @@ void span_finder_follow(struct span_finder *finder, const struct step *step)
             kept[count++] = finder->recent[i];
     memcpy(finder->recent, kept, count * sizeof(*kept));
     finder->recent_count = count;
-}
-
-/* A pointer reaches as far as the next one that any kernel gets into the same buffer. */
-static uint64_t reach_of(const struct span_finder *finder, struct pointer pointer)
-{
-    const GArray *all = finder->pointers;
-    const struct pointer *found = bsearch(&pointer, all->data, all->len, sizeof(pointer), by_place);
-    bool has_next =
-        found + 1 < AT(all, struct pointer, all->len) && found[1].buffer == found->buffer;
-    uint64_t end =
-        has_next ? found[1].offset : pattern_buffer(finder->pattern, pointer.buffer)->size_bytes;
-    return excess(end, pointer.offset);
 }
 
 /* Keeps each range once, and of too many the largest. */
@@ -131,7 +92,7 @@ void span_finder_fill(struct span_finder *finder, const struct op *op, struct st
         if (step->is_exact) {
             add_span(pattern, step, (struct kernel_span){span, i % 2 == 1, i % 2 == 0});
         } else if (op->shape->op == TRACE_OP_LAUNCH) {
-            span.size_bytes = reach_of(finder, (struct pointer){span.buffer, span.offset});
+            span.size_bytes = part->span_bytes;
             add_guess(pattern, step, span);
         }
     }

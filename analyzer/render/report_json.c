@@ -38,6 +38,21 @@ static json_t *json_gpu_overlap(const struct model *model, const void *item)
     return object;
 }
 
+static json_t *json_exposed(const struct model *model, const void *item)
+{
+    const struct exposed_row *row = item;
+    json_t *object = json_object();
+    SET(object, "reason", json_text(obstacle_texts[row->obstacle].id));
+    SET(object, "count", json_count(row->count));
+    SET(object, "exposed_ns", json_count(row->exposed_ns));
+    SET(object, "change", json_text(row->change));
+    SET(object, "chunks", json_count_if(row->chunks, row->chunks));
+    SET(object, "streams", json_count_if(row->chunks, row->streams));
+    SET(object, "site", json_site(model_site(model, row->site)));
+    SET(object, "culprit", json_site(model_site(model, row->culprit)));
+    return object;
+}
+
 static json_t *json_finding(const struct model *model, const void *item)
 {
     const struct finding *finding = item;
@@ -165,6 +180,7 @@ json_t *render_report_json(const struct summary *summary, const GArray *findings
     json_t *blocked = json_blocked(model, &summary->blocked);
     json_add_notes(notes, model->notes);
     SET(overlap, "gpus", json_rows(model, summary->overlaps, json_gpu_overlap));
+    SET(overlap, "reasons", json_rows(model, summary->exposed, json_exposed));
     SET(blocked, "in_copies_ns", json_count(summary->blocked_in_copies_ns));
     SET(blocked, "sites", json_rows(model, summary->blocked_sites, json_blocked));
     SET(report, "program", json_text(trace_program(model->trace)));

@@ -3,6 +3,8 @@
 #include "render/text.h"
 
 #define SITE_INDENT 6
+#define GOOD_OVERLAP 0.8 /* of what is possible; then there is nothing to explain */
+#define MIN_SHARE 0.01   /* of the run, for a reason to be in the answer */
 
 struct page {
     FILE *out;
@@ -22,6 +24,33 @@ static struct figure time_or_dash(bool is_known, uint64_t ns)
     return is_known && !ns ? (struct figure){"-"} : time_if(is_known, ns);
 }
 
+static void print_reason(const struct page *page, const struct exposed_row *row)
+{
+    const struct site *site = model_site(page->model, row->site);
+    const struct site *culprit = model_site(page->model, row->culprit);
+    g_autofree char *place = text_place(site), *culprit_place = text_place(culprit);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s: %s x%s, %s: %s", place, site->call, units_count(row->count).text,
+                    units_time((double)row->exposed_ns).text, obstacle_texts[row->obstacle].why);
+    if (culprit)
+        g_string_append_printf(line, " (%s at %s)", culprit->call, culprit_place);
+    if (row->change)
+        g_string_append_printf(line, "; %s", row->change);
+    if (row->chunks)
+        g_string_append_printf(line, " (%u chunks, %u streams)", row->chunks, row->streams);
+    text_wrap(page->out, 2, 4, "%s.", line->str);
+}
+
+static void print_reasons(const struct page *page)
+{
+    const GArray *rows = page->summary->exposed;
+    for (guint i = 0; i < MIN(rows->len, page->max_rows); i++) {
+        const struct exposed_row *row = AT(rows, struct exposed_row, i);
+        if (i == 0 || (double)row->exposed_ns >= MIN_SHARE * (double)page->model->run_ns)
+            print_reason(page, row);
+    }
+}
+
 static void print_overlap(const struct page *page)
 {
     const struct overlap *overlap = &page->summary->overlap;
@@ -36,9 +65,9 @@ static void print_overlap(const struct page *page)
     }
     double share = (double)overlap->overlapped_ns / (double)overlap->possible_ns;
     text_line(page->out, "Copies %s kernels: %s of a possible %s (%.0f%%).",
-              share >= 0.8    ? "overlap"
-              : share >= 0.05 ? "partly overlap"
-                              : "do not overlap",
+              share >= GOOD_OVERLAP ? "overlap"
+              : share >= 0.05       ? "partly overlap"
+                                    : "do not overlap",
               units_time((double)overlap->overlapped_ns).text,
               units_time((double)overlap->possible_ns).text, 100 * share);
     FOR_EACH(struct overlap, gpu, page->summary->overlaps) {
@@ -48,6 +77,8 @@ static void print_overlap(const struct page *page)
                   units_time((double)gpu->kernel_ns).text,
                   units_time((double)gpu->overlapped_ns).text);
     }
+    if (share < GOOD_OVERLAP)
+        print_reasons(page);
 }
 
 static void print_totals(const struct page *page)
@@ -81,6 +112,8 @@ static void print_answer(const struct page *page, const GArray *findings)
     text_notes(page->out, page->model->notes);
     fputc('\n', page->out);
     print_overlap(page);
+    if (findings->len)
+        fputs("\nFindings\n", page->out);
     for (guint i = 0; i < MIN(findings->len, page->max_rows); i++) {
         const struct finding *finding = AT(findings, struct finding, i);
         const struct site *site = model_site(page->model, finding->site);

@@ -4,7 +4,8 @@
 #include "summary/summary.h"
 
 void summarize_totals(struct summary *summary);
-void summarize_overlap(struct summary *summary);
+void summarize_overlap(struct summary *summary, const struct activity *activity);
+void summarize_exposed(struct summary *summary, const struct activity *activity);
 void summarize_transfers(struct summary *summary);
 void summarize_blocked(struct summary *summary);
 void summarize_calls(struct summary *summary);

@@ -5,13 +5,17 @@ struct summary *summary_build(const struct model *model)
     struct summary *summary = g_new(struct summary, 1);
     *summary = (struct summary){.model = model,
                                 .overlaps = ARRAY_OF(struct overlap),
+                                .exposed = ARRAY_OF(struct exposed_row),
                                 .buffers = ARRAY_OF(struct buffer_row),
                                 .transfers = ARRAY_OF(struct transfer_row),
                                 .blocked_sites = ARRAY_OF(struct blocked_row),
                                 .kernels = ARRAY_OF(struct kernel_row),
                                 .calls = ARRAY_OF(struct call_row)};
     summarize_totals(summary);
-    summarize_overlap(summary);
+    struct activity *activity = activity_new(model->trace);
+    summarize_overlap(summary, activity);
+    summarize_exposed(summary, activity);
+    activity_free(activity);
     summarize_transfers(summary);
     summarize_blocked(summary);
     summarize_calls(summary);
@@ -27,8 +31,9 @@ void summary_free(struct summary *summary)
         g_free(row->short_name);
         g_array_unref(row->buffer_rows);
     }
-    GArray *arrays[] = {summary->overlaps,      summary->buffers, summary->transfers,
-                        summary->blocked_sites, summary->kernels, summary->calls};
+    GArray *arrays[] = {summary->overlaps,  summary->exposed,       summary->buffers,
+                        summary->transfers, summary->blocked_sites, summary->kernels,
+                        summary->calls};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_free(summary);

@@ -1,7 +1,7 @@
 /* The figures of a report, added up from the model. Rows come largest first. */
 #pragma once
 
-#include "model/model.h"
+#include "summary/obstacle.h"
 
 #define SIZE_CLASSES 7 /* under 64 B, then each 16 times the last; the last has no end */
 
@@ -19,6 +19,18 @@ struct overlap {
     uint32_t device;
     uint64_t copy_ns, kernel_ns, overlapped_ns;
     uint64_t possible_ns; /* the shorter of copy and kernel time */
+};
+
+/* Copies from one site that no kernel overlapped, for one reason. */
+struct exposed_row {
+    uint32_t site;
+    enum obstacle_kind obstacle;
+    uint32_t culprit; /* the site at fault, if it is another; else NONE */
+    uint64_t count, exposed_ns;
+    const char *change; /* NULL if nothing helps */
+    /* For a data dependency: what chunks could hide, and how many to use; 0 if too short. */
+    uint64_t hideable_ns;
+    uint32_t chunks, streams;
 };
 
 struct buffer_row {
@@ -65,7 +77,7 @@ struct summary {
     struct overlap overlap; /* summed over `overlaps`, which has one for each GPU */
     struct blocked_row blocked;
     uint64_t blocked_in_copies_ns, thread_count;
-    GArray *overlaps, *buffers, *transfers, *blocked_sites, *kernels, *calls;
+    GArray *overlaps, *exposed, *buffers, *transfers, *blocked_sites, *kernels, *calls;
 };
 
 struct summary *summary_build(const struct model *model);

@@ -1,0 +1,30 @@
+/* When each GPU was running kernels, and when host<->device copies. */
+#pragma once
+
+#include "model/model.h"
+
+enum activity_kind {
+    ACTIVITY_COPY,
+    ACTIVITY_KERNEL,
+    ACTIVITY_KIND_COUNT
+};
+
+struct stretch {
+    struct interval time;
+    uint64_t before_ns; /* the length of all earlier stretches */
+};
+
+/* For each GPU and kind, the union of the work's intervals in order; NULL where there is none. */
+struct activity {
+    GArray *stretches[TRACE_MAX_DEVICES][ACTIVITY_KIND_COUNT];
+};
+
+struct activity *activity_new(const struct trace *trace);
+void activity_free(struct activity *activity);
+
+/* ACTIVITY_KIND_COUNT for work that is untimed, or of neither kind. */
+enum activity_kind activity_kind_of(const struct trace *trace, const struct trace_work *work);
+
+/* For how much of the interval work of this kind was running. */
+uint64_t activity_within(const struct activity *activity, uint32_t device, enum activity_kind kind,
+                         struct interval time);

@@ -1,0 +1,95 @@
+/* Adds up the copies' time that no kernel overlapped, by site and by what was in the way. */
+#include <math.h>
+
+#include "summary/parts.h"
+
+#define CHUNK_COST_NS 20000.0 /* about what the calls for one more chunk take */
+#define MAX_CHUNKS 16
+#define MAX_STREAMS 3 /* for an upload, a kernel and a download at once */
+
+static bool runs_kernels(const struct trace *trace, const struct trace_call *call)
+{
+    for (uint32_t i = 0; i < call->work_count; i++)
+        if (activity_kind_of(trace, trace_call_work(trace, call, i)) == ACTIVITY_KERNEL)
+            return true;
+    return false;
+}
+
+static uint64_t exposed_ns(const struct model *model, const struct activity *activity,
+                           uint32_t index)
+{
+    const struct trace_call *call = model_call(model, index);
+    uint64_t total_ns = 0;
+    for (uint32_t i = 0; i < call->work_count; i++) {
+        const struct trace_work *work = trace_call_work(model->trace, call, i);
+        struct interval time = {work->start_ns, work->end_ns};
+        if (activity_kind_of(model->trace, work) == ACTIVITY_COPY)
+            total_ns += time.end_ns - time.start_ns -
+                        activity_within(activity, trace_work_shape(model->trace, work)->device,
+                                        ACTIVITY_KERNEL, time);
+    }
+    return total_ns;
+}
+
+static void add_copy(struct summary *summary, GHashTable *index, uint32_t call, uint64_t time_ns,
+                     struct obstacle obstacle)
+{
+    const struct model *model = summary->model;
+    struct exposed_row fresh = {
+        .site = model_op(model, call)->site,
+        .obstacle = obstacle.kind,
+        .culprit = obstacle.culprit == NONE ? NONE : model_op(model, obstacle.culprit)->site};
+    fresh.culprit = fresh.culprit == fresh.site ? NONE : fresh.culprit;
+    struct exposed_row *row = index_item(
+        index, (struct key){fresh.site, fresh.obstacle, fresh.culprit}, summary->exposed, &fresh);
+    row->count++;
+    row->exposed_ns += time_ns;
+    row->hideable_ns += MIN(time_ns, obstacle.kernel_ns);
+}
+
+static void follow_gpu(struct summary *summary, const struct activity *activity, GHashTable *index,
+                       uint32_t device)
+{
+    const struct model *model = summary->model;
+    g_autoptr(GArray) launches = ARRAY_OF(uint32_t);
+    for (uint32_t i = 0; i < model->trace->calls->len; i++)
+        if (model_op(model, i)->shape->device == device &&
+            runs_kernels(model->trace, model_call(model, i)))
+            array_add(launches, &i);
+    for (uint32_t i = 0, next = 0; i < model->trace->calls->len; i++) {
+        next += next < launches->len && *AT(launches, uint32_t, next) == i;
+        uint64_t time_ns =
+            model_op(model, i)->shape->device == device ? exposed_ns(model, activity, i) : 0;
+        if (time_ns)
+            add_copy(summary, index, i, time_ns, obstacle_find(model, activity, i, launches, next));
+    }
+}
+
+/* With n chunks all but 1/n of the shorter side is hidden, and each chunk has its cost. */
+static void choose_chunks(struct exposed_row *row)
+{
+    double best = sqrt((double)row->hideable_ns / (double)row->count / CHUNK_COST_NS);
+    for (uint32_t chunks = 2; chunks <= MIN(best, MAX_CHUNKS); chunks *= 2)
+        row->chunks = chunks;
+    row->streams = MIN(row->chunks, MAX_STREAMS);
+    row->change = obstacle_texts[row->obstacle].change;
+    if (row->obstacle == OBSTACLE_DEPENDENCY && !row->chunks)
+        row->change = NULL;
+}
+
+static int by_time(gconstpointer a, gconstpointer b)
+{
+    const struct exposed_row *x = a, *y = b;
+    return COMPARE(y->exposed_ns, x->exposed_ns);
+}
+
+void summarize_exposed(struct summary *summary, const struct activity *activity)
+{
+    g_autoptr(GHashTable) index = index_new();
+    FOR_EACH(struct overlap, gpu, summary->overlaps)
+        if (summary->model->has_timings)
+            follow_gpu(summary, activity, index, gpu->device);
+    FOR_EACH(struct exposed_row, row, summary->exposed)
+        choose_chunks(row);
+    g_array_sort(summary->exposed, by_time);
+}

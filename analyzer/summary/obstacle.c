@@ -1,0 +1,195 @@
+#include "summary/obstacle.h"
+
+#define NEARBY_KERNELS 8 /* on each side of a copy */
+#define NEARBY_CALLS 256
+#define MAX_LINKED_PARTS 64
+
+const struct obstacle_text obstacle_texts[OBSTACLE_KIND_COUNT] = {
+    [OBSTACLE_PAGEABLE] = {"pageable", "a copy of pageable memory held the thread",
+                           "page-lock that buffer"},
+    [OBSTACLE_BLOCKING_CALL] =
+        {"blocking-call", "a blocking copy held the thread",
+         "use cudaMemcpyAsync on page-locked memory, in a stream of its own"},
+    [OBSTACLE_SAME_STREAM] = {"same-stream",
+                              "it is in one stream with a kernel that it does not need",
+                              "give the copy another stream"},
+    [OBSTACLE_DEFAULT_STREAM] = {"default-stream", "the default stream acted as a barrier",
+                                 "move both copies and kernels off the default stream"},
+    [OBSTACLE_SYNC] = {"synchronization", "a synchronization came between it and a kernel",
+                       "synchronize later, or wait for an event"},
+    [OBSTACLE_ALLOCATION] = {"allocation", "an allocation or free came between it and a kernel",
+                             "allocate once, or use cudaMallocAsync"},
+    [OBSTACLE_LATE] = {"issued-late", "the CPU was busy between issuing it and a kernel",
+                       "issue both before the CPU's own work"},
+    [OBSTACLE_ENGINE_BUSY] = {"engine-busy", "other copies had the bus while the kernels ran",
+                              "move fewer bytes"},
+    [OBSTACLE_DEPENDENCY] = {"data-dependency", "the kernels next to it use the same data",
+                             "split copy and kernel into chunks, over several streams"},
+    [OBSTACLE_NO_KERNEL] = {"no-kernel", "there is no kernel left to overlap", NULL},
+    [OBSTACLE_OTHER] = {"other", "events, a graph or earlier work in its stream set the order",
+                        NULL},
+};
+
+/* What a look at the kernels on one side of a copy found. */
+struct neighbours {
+    uint32_t free;      /* the nearest that needs none of its data and is not overlapped yet */
+    uint32_t dependent; /* the nearest that does need its data */
+    bool engine_was_busy, has_overlapped;
+};
+
+struct search {
+    const struct model *model;
+    const struct activity *activity;
+    uint32_t copy;
+    const struct part *linked[MAX_LINKED_PARTS]; /* the copy's data, and what kernels mix it with */
+    size_t linked_count;
+};
+
+static struct interval gpu_time(const struct model *model, uint32_t call)
+{
+    return trace_call_gpu_time(model->trace, model_call(model, call));
+}
+
+static uint64_t length_ns(struct interval time)
+{
+    return time.end_ns - time.start_ns;
+}
+
+static bool parts_overlap(const struct part *a, const struct part *b)
+{
+    return a->buffer == b->buffer && a->offset < b->offset + MAX(b->span_bytes, 1) &&
+           b->offset < a->offset + MAX(a->span_bytes, 1);
+}
+
+static bool is_linked(const struct search *search, const struct op *op)
+{
+    for (uint32_t i = 0; i < op->part_count; i++)
+        for (size_t j = 0; j < search->linked_count; j++)
+            if (parts_overlap(model_part(search->model, op, i), search->linked[j]))
+                return true;
+    return false;
+}
+
+static void link_parts(struct search *search, const struct op *op)
+{
+    for (uint32_t i = 0; i < op->part_count && search->linked_count < MAX_LINKED_PARTS; i++)
+        search->linked[search->linked_count++] = model_part(search->model, op, i);
+}
+
+/* Arguments cannot show who uses a buffer that no kernel is given, nor what a graph uses. */
+static bool may_hide_use(const struct search *search, const struct op *kernel)
+{
+    const struct op *copy = model_op(search->model, search->copy);
+    bool is_named = false;
+    for (uint32_t i = 0; i < copy->part_count; i++)
+        is_named |=
+            model_buffer(search->model, model_part(search->model, copy, i)->buffer)->in_kernel;
+    return !is_named || !kernel->part_count || kernel->shape->flags & TRACE_CALL_PARTIAL;
+}
+
+static void consider(struct search *search, struct neighbours *found, uint32_t kernel,
+                     bool is_next_in_flow)
+{
+    const struct op *op = model_op(search->model, kernel);
+    struct interval time = gpu_time(search->model, kernel);
+    if (is_linked(search, op) || (is_next_in_flow && may_hide_use(search, op))) {
+        link_parts(search, op);
+        found->dependent = found->dependent == NONE ? kernel : found->dependent;
+    } else if (activity_within(search->activity, op->shape->device, ACTIVITY_COPY, time) * 2 <
+               length_ns(time)) {
+        found->free = kernel;
+    } else {
+        found->has_overlapped = true;
+        found->engine_was_busy |= model_call(search->model, search->copy)->end_ns < time.end_ns;
+    }
+}
+
+/* Data flows from an upload to later kernels, and to a download from earlier ones. */
+static struct neighbours look(struct search *search, const GArray *launches, guint next, bool later,
+                              bool is_flow)
+{
+    struct neighbours found = {.free = NONE, .dependent = NONE};
+    guint count = MIN(later ? launches->len - next : next, NEARBY_KERNELS);
+    search->linked_count = 0;
+    link_parts(search, model_op(search->model, search->copy));
+    for (guint i = 0; i < count && found.free == NONE; i++)
+        consider(search, &found, *AT(launches, uint32_t, later ? next + i : next - 1 - i), is_flow);
+    return found;
+}
+
+/* How this call holds its thread; OBSTACLE_LATE if it does not. */
+static enum obstacle_kind how_it_blocks(const struct model *model, const struct op *op)
+{
+    enum trace_op kind = op->shape->op;
+    if (kind == TRACE_OP_COPY && !op_is_async(op))
+        return OBSTACLE_BLOCKING_CALL;
+    if (model_copies_pageable(model, op))
+        return OBSTACLE_PAGEABLE;
+    if ((kind == TRACE_OP_ALLOC || kind == TRACE_OP_FREE) && !op_is_async(op))
+        return OBSTACLE_ALLOCATION;
+    bool polls = kind == TRACE_OP_STREAM_QUERY || kind == TRACE_OP_EVENT_QUERY;
+    return op_is_sync(op) || polls ? OBSTACLE_SYNC : OBSTACLE_LATE;
+}
+
+/* Of the calls from `first` to before `second`, the one that held the latter's thread longest while
+ * the first's work ran. If none did for long, the CPU was doing something else. */
+static struct obstacle blame_host(const struct model *model, uint32_t first, uint32_t second)
+{
+    struct interval work = gpu_time(model, first);
+    uint32_t thread = model_op(model, second)->shape->thread;
+    struct obstacle found = {OBSTACLE_LATE, NONE, 0};
+    uint64_t longest_ns = 0;
+    for (uint32_t i = first; i < MIN(second, first + NEARBY_CALLS); i++) {
+        const struct trace_call *call = model_call(model, i);
+        const struct op *op = model_op(model, i);
+        uint64_t held_ns =
+            excess(MIN(call->end_ns, work.end_ns), MAX(call->start_ns, work.start_ns));
+        if (op->shape->thread == thread && held_ns > longest_ns &&
+            how_it_blocks(model, op) != OBSTACLE_LATE) {
+            found = (struct obstacle){how_it_blocks(model, op), i, 0};
+            longest_ns = held_ns;
+        }
+    }
+    return found;
+}
+
+static enum obstacle_kind blame_streams(const struct model *model, uint32_t first, uint32_t second)
+{
+    const struct stream *a = AT(model->streams, struct stream, model_op(model, first)->stream);
+    const struct stream *b = AT(model->streams, struct stream, model_op(model, second)->stream);
+    if ((a->is_legacy && !b->is_non_blocking) || (b->is_legacy && !a->is_non_blocking))
+        return OBSTACLE_DEFAULT_STREAM;
+    return a == b ? OBSTACLE_SAME_STREAM : OBSTACLE_OTHER;
+}
+
+/* The second was either issued too late to meet the first, or issued in time and held back. */
+static struct obstacle blame(const struct model *model, uint32_t copy, uint32_t kernel)
+{
+    uint32_t first = MIN(copy, kernel), second = MAX(copy, kernel);
+    struct interval work = gpu_time(model, first);
+    if (model_call(model, second)->start_ns < work.start_ns + length_ns(work) / 2)
+        return (struct obstacle){blame_streams(model, first, second), NONE, 0};
+    return blame_host(model, first, second);
+}
+
+struct obstacle obstacle_find(const struct model *model, const struct activity *activity,
+                              uint32_t copy, const GArray *launches, guint next)
+{
+    const struct op *op = model_op(model, copy);
+    if (op->shape->op != TRACE_OP_COPY || !op->part_count)
+        return (struct obstacle){OBSTACLE_OTHER, NONE, 0};
+    enum direction direction = model_direction(model, model_part(model, op, 0));
+    bool is_upload = direction == H2D || direction == H2ARRAY;
+    struct search search = {.model = model, .activity = activity, .copy = copy};
+    struct neighbours flow = look(&search, launches, next, is_upload, true);
+    struct neighbours other = look(&search, launches, next, !is_upload, false);
+    if (other.free != NONE && !other.has_overlapped)
+        return blame(model, copy, other.free);
+    if (flow.engine_was_busy || other.engine_was_busy)
+        return (struct obstacle){OBSTACLE_ENGINE_BUSY, NONE, 0};
+    if (other.free != NONE || flow.free != NONE)
+        return blame(model, copy, other.free != NONE ? other.free : flow.free);
+    if (flow.dependent == NONE || flow.has_overlapped || other.has_overlapped)
+        return (struct obstacle){OBSTACLE_NO_KERNEL, NONE, 0};
+    return (struct obstacle){OBSTACLE_DEPENDENCY, NONE, length_ns(gpu_time(model, flow.dependent))};
+}

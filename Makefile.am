@@ -44,7 +44,7 @@ libmemspy_la_SOURCES = \
 	preload/trace_codec.h \
 	preload/trace_file.c preload/trace_file.h \
 	preload/trace_format.h
-libmemspy_la_CPPFLAGS = $(AM_CPPFLAGS) -DMEMSPY_CUDA_ROOT='"$(CUDA_ROOT)"'
+libmemspy_la_CPPFLAGS = $(AM_CPPFLAGS) $(UNWIND_CFLAGS) -DMEMSPY_CUDA_ROOT='"$(CUDA_ROOT)"'
 libmemspy_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libmemspy_la_LDFLAGS = -module -avoid-version -Wl,-z,defs,-z,nodelete,-Bsymbolic \
 	-Wl,--version-script=$(srcdir)/preload/libmemspy.map

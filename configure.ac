@@ -24,6 +24,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [], [MEMSPY_MISSING([Jansson (li
 PKG_CHECK_MODULES([DW], [libdw], [], [MEMSPY_MISSING([libdw (libdw-dev)])])
 PKG_CHECK_VAR([UNWIND_LIBDIR], [libunwind], [libdir], [],
               [MEMSPY_MISSING([libunwind (libunwind-dev)])])
+PKG_CHECK_MODULES([UNWIND], [libunwind], [], [:])
 AC_CHECK_HEADER([xxhash.h], [], [MEMSPY_MISSING([xxHash (libxxhash-dev)])])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [:], [MEMSPY_MISSING([libstdc++ (g++)])])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing

@@ -37,8 +37,23 @@ void lane_init(void)
     has_exit_key = pthread_key_create(&exit_key, release) == 0;
 }
 
+static void number(struct lane *lane)
+{
+    lane->id = atomic_fetch_add(&lane_count, 1);
+    lane->call_count = &counters[lane->id % COUNT_OF(counters)].calls;
+}
+
+static void start_over(struct lane *lane)
+{
+    trace_file_unmap_chunk(lane->chunk);
+    memset(lane, 0, offsetof(struct lane, head));
+    number(lane);
+}
+
 struct lane *lane_current(void)
 {
+    if (current && current->has_gap && !trace_file_has_failed())
+        start_over(current);
     if (current)
         return current;
     struct lane *lane =
@@ -47,8 +62,7 @@ struct lane *lane_current(void)
         trace_file_count_dropped(1);
         return NULL;
     }
-    lane->id = atomic_fetch_add(&lane_count, 1);
-    lane->call_count = &counters[lane->id % COUNT_OF(counters)].calls;
+    number(lane);
     if (has_exit_key)
         pthread_setspecific(exit_key, lane);
     current = lane;
@@ -98,7 +112,8 @@ void lane_write(struct lane *lane, enum trace_record type, const struct trace_en
     struct trace_encoder tag = TRACE_ENCODER(tag_bytes);
     trace_put_tag(&tag, type, size);
     size += tag.used;
-    if (head->overflowed || (!has_room(lane, size) && !start_chunk(lane, size))) {
+    if (lane->has_gap || head->overflowed || (!has_room(lane, size) && !start_chunk(lane, size))) {
+        lane->has_gap = true;
         trace_file_count_dropped(1);
         return;
     }

@@ -28,6 +28,7 @@ struct lane_kernel {
 /* Lanes are anonymous mappings: of the large arrays, only what gets used takes memory. */
 struct lane {
     struct trace_chunk *chunk;
+    bool has_gap; /* a record was lost, and later ones would refer to it */
     uint32_t id, sequence, used_bytes, checksum;
     atomic_uint_fast64_t *call_count;
 
@@ -44,6 +45,7 @@ struct lane {
     struct lane_kernel kernels[LANE_KERNELS];
     uint32_t parameter_bytes[LANE_PARAMETERS];
 
+    /* A lane that starts over keeps what follows, since a call may be using it. */
     uint8_t head[LANE_HEAD_BYTES]; /* scratch for one definition at a time */
     uint8_t body[LANE_BODY_BYTES]; /* scratch for the call being described */
 };

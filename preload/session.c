@@ -104,13 +104,10 @@ static void wait_for_start(void)
         trace_file_count_dropped(1);
 }
 
-bool session_is_recording(void)
+static void start_or_wait(enum state seen)
 {
-    enum state seen = atomic_load_explicit(&state, memory_order_acquire);
-    if (seen == RECORDING)
-        return true;
-    if (seen == OFF || (seen == IDLE && !driver_is_initialized()))
-        return false;
+    if (seen == IDLE && !driver_is_initialized())
+        return;
     if (seen == IDLE)
         start_deadline_ns = clock_now_ns() + START_WAIT_NS;
     if (seen == IDLE && atomic_compare_exchange_strong(&state, &seen, STARTING)) {
@@ -119,6 +116,17 @@ bool session_is_recording(void)
     } else {
         wait_for_start();
     }
+}
+
+bool session_is_recording(void)
+{
+    enum state seen = atomic_load_explicit(&state, memory_order_acquire);
+    if (seen == RECORDING || seen == OFF)
+        return seen == RECORDING;
+    int cancel_state; /* starting opens files, which would act on a pending pthread_cancel */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    start_or_wait(seen);
+    pthread_setcancelstate(cancel_state, NULL);
     return state == RECORDING;
 }
 

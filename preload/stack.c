@@ -1,11 +1,65 @@
 #include "stack.h"
 
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
 #include "loader.h"
 #include "modules.h"
 
 #define LIBUNWIND "libunwind.so.8"
 
+#define SMALLEST_PAGE_BYTES 4096
+#define QUOTE(name) #name
+#define SYMBOL_OF(macro) QUOTE(macro) /* libunwind's names differ by CPU */
+
 static int (*unwind)(void **frames, int capacity);
+/* Both hold only during a capture. All below its frame is libunwind's own stack. */
+static THREAD_LOCAL uintptr_t capture_frame, readable_page;
+
+/* The kernel reads the signal set before it rejects the request, so nothing is changed. */
+static bool is_readable(uintptr_t address)
+{
+    uintptr_t page = address / SMALLEST_PAGE_BYTES;
+    if (!page || address % sizeof(unw_word_t))
+        return false;
+    if (page == readable_page ||
+        (address >= (uintptr_t)__builtin_frame_address(0) && address < capture_frame))
+        return true;
+    int program_errno = errno;
+    bool readable =
+        syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT;
+    errno = program_errno;
+    readable_page = readable && capture_frame ? page : 0;
+    return readable;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
+                         void *cursor)
+{
+    (void)space, (void)cursor;
+    if (!is_readable(address))
+        return -UNW_EINVAL;
+    if (writes)
+        *(unw_word_t *)address = *value;
+    else
+        *value = *(unw_word_t *)address;
+    return 0;
+}
+
+/* Where it has to guess at a frame, libunwind tests addresses by writing them to a pipe. After a
+ * program has closed its descriptors, that pipe's numbers are the program's own files. */
+static void replace_memory_access(void *library)
+{
+    unw_accessors_t *(*accessors_of)(unw_addr_space_t) = NULL;
+    unw_addr_space_t *space = NULL;
+    if (LOADER_BIND(accessors_of, library, SYMBOL_OF(unw_get_accessors)) &&
+        LOADER_BIND(space, library, SYMBOL_OF(unw_local_addr_space)))
+        accessors_of(*space)->access_mem = access_memory;
+}
 
 /* Opened, not linked: in the global scope its _Unwind_* symbols would take over C++ exceptions. */
 void stack_init(void)
@@ -15,11 +69,15 @@ void stack_init(void)
         library = loader_open_bundled(LIBUNWIND);
     if (!library || !LOADER_BIND(unwind, library, "unw_backtrace"))
         lane_write_fact(TRACE_FACT_NO_STACKS, LIBUNWIND " was not found; install libunwind8");
+    else
+        replace_memory_access(library);
 }
 
 void stack_capture(struct stack *stack)
 {
+    capture_frame = (uintptr_t)__builtin_frame_address(0);
     int depth = unwind ? unwind(stack->frames, TRACE_MAX_FRAMES) : 0;
+    capture_frame = readable_page = 0;
     stack->end = depth > 0 ? (size_t)depth : 0;
     stack->first = 0;
     while (stack->first < stack->end && loader_is_own(stack->frames[stack->first]))

@@ -57,7 +57,8 @@ static bool start_file(int fd)
     *header = (struct trace_header){.version = TRACE_VERSION,
                                     .pid = (uint32_t)getpid(),
                                     .start_ns = clock_now_ns(),
-                                    .file_bytes = page_bytes};
+                                    .file_bytes = page_bytes,
+                                    .padding_bytes = (uint32_t)(page_bytes - TRACE_BLOCK_BYTES)};
     memcpy(header->magic, TRACE_MAGIC, TRACE_MAGIC_BYTES);
     return true;
 }
@@ -130,9 +131,14 @@ static int reopen(void)
     return -1;
 }
 
+bool trace_file_has_failed(void)
+{
+    return __atomic_load_n(&header->write_errno, __ATOMIC_RELAXED);
+}
+
 struct trace_chunk *trace_file_map_chunk(size_t size_bytes)
 {
-    if (__atomic_load_n(&header->write_errno, __ATOMIC_RELAXED))
+    if (trace_file_has_failed())
         return NULL;
     size_bytes = trace_round_up(size_bytes, page_bytes);
     struct trace_chunk *chunk = NULL;
@@ -144,7 +150,7 @@ struct trace_chunk *trace_file_map_chunk(size_t size_bytes)
     }
     if (chunk)
         chunk->size_bytes = (uint32_t)size_bytes;
-    else
+    else if (errno != EMFILE && errno != ENFILE) /* descriptors may be free again in a moment */
         __atomic_store_n(&header->write_errno, (uint32_t)errno, __ATOMIC_RELAXED);
     return chunk;
 }

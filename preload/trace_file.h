@@ -10,9 +10,12 @@
 bool trace_file_create(void);
 const char *trace_file_path(void);
 
-/* A zeroed chunk of at least this size with size_bytes set, or NULL once the file cannot grow. */
+/* A zeroed chunk of at least this size with size_bytes set, or NULL if the file cannot grow. */
 struct trace_chunk *trace_file_map_chunk(size_t size_bytes);
 void trace_file_unmap_chunk(struct trace_chunk *chunk);
+
+/* Whether the file will never grow again. */
+bool trace_file_has_failed(void);
 
 void trace_file_count_dropped(uint64_t records);
 

@@ -24,8 +24,8 @@ struct trace_header {
     uint64_t end_ns;     /* 0 until the program exits normally */
     uint64_t file_bytes; /* bytes that the library has handed out to chunks */
     uint64_t dropped_records;
-    uint32_t write_errno; /* why the recording stopped early, or 0 */
-    uint32_t reserved;
+    uint32_t write_errno;   /* why the recording stopped early, or 0 */
+    uint32_t padding_bytes; /* between the first block and the first chunk, where pages are large */
 };
 
 /* A lane is what one thread wrote: a series of chunks that is decoded on its own. */

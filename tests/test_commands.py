@@ -64,6 +64,8 @@ class Record(Case):
         env = self.make_environment({})
         with subprocess.Popen(words, cwd=self.folder, env=env, stdout=-1, stderr=-1) as process:
             self.assertEqual(process.stdout.readline(), b"ready\n")
+            (trace,) = self.folder.iterdir()
+            self.assertIn("is still recording", self.refused("record", "-o", trace, "true"))
             process.terminate()
             self.assertIn(b"ended by a signal", process.communicate(timeout=20)[1])
         self.assertEqual(process.returncode, -signal.SIGTERM)
@@ -87,6 +89,12 @@ class Record(Case):
         self.assertEqual(
             [r["transfers"][0]["site"]["function"] for r in reports], ["round_trip"] * 2
         )
+
+    def test_a_size_limit_does_not_change_the_status(self):
+        script = 'ulimit -f 8; "$0" record -o t.trace "$1" round_trip'
+        done = self.command("bash", "-c", script, MEMSPY, SCENARIOS)
+        self.assertIn("cannot add source lines", done.stderr)
+        self.assertEqual(self.report()["totals"]["kernels"], 1)
 
     def test_a_rebuilt_program_never_gives_wrong_lines(self):
         shutil.copy(SCENARIOS, self.folder / "app")

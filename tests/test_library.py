@@ -177,6 +177,15 @@ class TheProgramComesFirst(Case):
         self.assertEqual((self.folder / "own-file").read_bytes(), b"")
         self.assertEqual(self.report()["totals"]["kernels"], 50000)
 
+    def test_recording_resumes_when_descriptors_are_free_again(self):
+        self.preload(SCENARIOS, "runs_out_of_descriptors", MEMSPY_DEPTH="calls")
+        report = self.report()
+        self.assertGreater(report["dropped_records"], 0)
+        self.assertEqual(report["totals"]["h2d"]["count"], 5000)
+
+    def test_starting_is_no_cancellation_point(self):
+        self.assertEqual(self.preload(SCENARIOS, "round_trip", PENDING_CANCEL=1).stdout, "7\n")
+
     def test_a_reused_kernel_handle_gets_its_own_layout(self):
         self.preload(SCENARIOS, "reuses_kernel_handle", MEMSPY_DEPTH="calls")
         self.assertEqual({row["name"] for row in self.report()["kernels"]}, {"2_words", "1_word"})

@@ -58,6 +58,11 @@ class BadFiles(Case):
         self.assertEqual((counts[0], counts[-1]), (0, 320))
         self.assertGreater(len(set(counts)), 3)
 
+    def test_a_zeroed_tail_is_not_complete(self):
+        good = REAL.read_bytes()
+        (self.folder / "t.trace").write_bytes(good[: 2 * BLOCK].ljust(len(good), b"\0"))
+        self.assertFalse(self.report()["complete"])
+
     def test_scrambled_records_with_good_checksums_never_crash(self):
         rng, statuses = random.Random(1), set()
         for _ in range(150):

@@ -39,8 +39,16 @@ static char *choose_path(const char *program)
     return g_path_is_absolute(wanted) ? g_strdup(wanted) : g_build_filename(folder, wanted, NULL);
 }
 
-static bool move_aside(const char *path, GError **error)
+static bool may_be_running(const struct trace_header *header)
 {
+    return kill((pid_t)header->pid, 0) == 0 || errno != ESRCH;
+}
+
+static bool move_aside(const char *path, const struct trace_header *header, GError **error)
+{
+    if (!header->end_ns && may_be_running(header))
+        return FAIL(error, "process %u is still recording to %s. Choose another file with -o.",
+                    header->pid, path);
     g_autofree char *older = NULL;
     for (unsigned number = 1; !older || g_file_test(older, G_FILE_TEST_EXISTS); number++) {
         g_free(older);
@@ -57,15 +65,16 @@ static bool make_room(const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     GStatBuf status;
+    struct trace_header header;
     bool exists = g_lstat(path, &status) == 0;
     if (exists && S_ISREG(status.st_mode) && status.st_size == 0 && g_access(path, W_OK) == 0)
         return true;
-    if (exists && (!S_ISREG(status.st_mode) || !trace_has_magic(path)))
+    if (exists && (!S_ISREG(status.st_mode) || !trace_peek(path, &header)))
         return FAIL(error, "%s exists and is not a trace. Choose another file with -o.", path);
     if (!exists && (errno != ENOENT || g_access(folder, W_OK | X_OK) != 0))
         return FAIL(error, "cannot write %s: %s. Choose another file with -o.", path,
                     g_strerror(errno));
-    return !exists || move_aside(path, error);
+    return !exists || move_aside(path, &header, error);
 }
 
 /* A daemon that the command started may still be writing. */
@@ -73,7 +82,7 @@ static void add_source_lines(const char *path)
 {
     g_autoptr(GError) error = NULL;
     struct trace *trace = trace_read(path, &error);
-    if (trace && !trace->symbols->len && kill((pid_t)trace->header.pid, 0) != 0 && errno == ESRCH) {
+    if (trace && !trace->symbols->len && !may_be_running(&trace->header)) {
         model_free(model_build(trace));
         trace_embed_symbols(trace, &error);
     }
@@ -118,12 +127,18 @@ bool record_command(char **command, bool stdout_to_stderr, struct recording *rec
     if (!launch_and_wait(&(struct launch){command, path, depth, stdout_to_stderr},
                          &recording->status, error))
         return false;
-    if (!trace_has_magic(path)) {
+    signal(SIGXFSZ, SIG_IGN); /* adding source lines then fails with a message */
+    bool has_trace = trace_peek(path, &(struct trace_header){0});
+    if (WIFSIGNALED(recording->status))
+        cli_say("%s ended by a signal (%s); %s %s", command[0],
+                g_strsignal(WTERMSIG(recording->status)),
+                has_trace ? "what was recorded is in" : "there is no trace in", path);
+    else if (!has_trace)
         cli_say("%s wrote no trace: it did not use CUDA, found no GPU, or does not load "
                 "LD_PRELOAD libraries (static and setuid programs do not).",
                 command[0]);
+    if (!has_trace)
         return true;
-    }
     add_source_lines(path);
     finish_siblings(path, siblings);
     recording->path = g_steal_pointer(&path);
@@ -140,9 +155,6 @@ int command_record(const struct command *command, char **words)
         return EXIT_BAD_INPUT;
     if (!record_command(rest, false, &recording, &error))
         return cli_fail("%s", error->message);
-    if (recording.path && WIFSIGNALED(recording.status))
-        cli_say("%s ended by a signal (%s); what was recorded is in %s", rest[0],
-                g_strsignal(WTERMSIG(recording.status)), recording.path);
     g_free(recording.path);
     return launch_end_alike(recording.status);
 }

@@ -8,14 +8,13 @@
 #include "trace/decoder.h"
 #include "trace/ties.h"
 
-bool trace_has_magic(const char *path)
+bool trace_peek(const char *path, struct trace_header *header)
 {
-    char magic[TRACE_MAGIC_BYTES];
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
-    bool matches =
-        fread(magic, sizeof(magic), 1, file) == 1 && memcmp(magic, TRACE_MAGIC, sizeof(magic)) == 0;
+    bool matches = fread(header, sizeof(*header), 1, file) == 1 &&
+                   memcmp(header->magic, TRACE_MAGIC, TRACE_MAGIC_BYTES) == 0;
     fclose(file);
     return matches;
 }
@@ -83,10 +82,11 @@ static const char *read_chunk(struct decoder *decoder, const struct trace_chunk 
 static bool read_chunks(struct decoder *decoder, const uint8_t *bytes, size_t size, GError **error)
 {
     struct trace *trace = decoder->trace;
-    size_t at = TRACE_BLOCK_BYTES;
+    size_t at = TRACE_BLOCK_BYTES + trace_round_up(trace->header.padding_bytes, TRACE_BLOCK_BYTES);
     while (at + sizeof(struct trace_chunk) <= size) {
         const struct trace_chunk *chunk = (const void *)(bytes + at);
         if (!chunk->magic) { /* handed out, but the program died before it was started */
+            trace->is_cut |= trace->header.end_ns != 0; /* or, if it did not die, zeroed later */
             at += TRACE_BLOCK_BYTES;
             continue;
         }

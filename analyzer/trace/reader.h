@@ -6,5 +6,5 @@
 /* A file that was cut short is read as far as it goes. */
 struct trace *trace_read(const char *path, GError **error);
 
-/* Whether the file starts as a trace of any version does. */
-bool trace_has_magic(const char *path);
+/* Reads only the header; false unless the file starts as a trace of any version does. */
+bool trace_peek(const char *path, struct trace_header *header);

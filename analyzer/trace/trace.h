@@ -76,7 +76,7 @@ struct trace {
     char *path;
     struct trace_header header;
     int64_t modified_s;
-    bool is_cut; /* the file ends before its contents do */
+    bool is_cut; /* part of the file is missing */
 
     GStringChunk *strings;
     GArray *facts, *modules, *frames, *stacks, *regions, *shapes, *work_shapes;

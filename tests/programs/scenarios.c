@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,6 +92,17 @@ static void forks(void)
     launch(0, NULL);
 }
 
+/* A frame without unwind information, as JIT code has, makes an unwinder guess. */
+void call_blindly(void *(*function)(void *), void *argument);
+#ifdef __x86_64__
+__asm__(".pushsection .text.blind, \"ax\"\n"
+        "call_blindly: push %rbp; mov %rsp, %rbp; mov %rdi, %rax; mov %rsi, %rdi\n"
+        "call *%rax; pop %rbp; ret\n"
+        ".popsection");
+#else
+#define call_blindly(function, argument) function(argument)
+#endif
+
 /* Its own files take the numbers that a library might have kept, stderr's among them. */
 static void reuses_descriptors(void)
 {
@@ -99,7 +111,21 @@ static void reuses_descriptors(void)
     for (int fd = 2; fd < 64; fd++)
         MUST(open("own-file", O_WRONLY | O_CREAT, 0600) != fd);
     MUST(chdir("/"));
-    launch_many((void *)50000);
+    call_blindly(launch_many, (void *)50000);
+    struct stat status;
+    for (int fd = 2; fd < 64; fd++)
+        MUST(fstat(fd, &status) != 0 || !S_ISREG(status.st_mode));
+}
+
+static void runs_out_of_descriptors(void)
+{
+    struct rlimit limit;
+    MUST(getrlimit(RLIMIT_NOFILE, &limit));
+    MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
+    launch_many((void *)3000);
+    MUST(setrlimit(RLIMIT_NOFILE, &limit));
+    for (int i = 0; i < 5000; i++)
+        MUST(cuMemcpyHtoD(device, input, 1));
 }
 
 static void hits_size_limit(void)
@@ -191,13 +217,17 @@ static const struct {
                  SCENARIO(reuses_kernel_handle),
                  SCENARIO(asks_future_version),
                  SCENARIO(pitched),
+                 SCENARIO(runs_out_of_descriptors),
                  SCENARIO(exits_with_3),
                  SCENARIO(waits_for_signal)};
 
 int main(int argc, char **argv)
 {
+    if (getenv("PENDING_CANCEL"))
+        pthread_cancel(pthread_self());
     if (cuInit(0) != CUDA_SUCCESS)
         return 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     MUST(cuModuleGetFunction(&kernel, NULL, "2_words"));
     MUST(cuMemAlloc(&device, BYTES)); /* site: allocation */
     for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {

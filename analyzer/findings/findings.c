@@ -1,8 +1,5 @@
 #include "findings/findings.h"
 
-/* What takes less than this share of the run is not worth the user's attention. */
-#define MIN_SHARE 0.01
-
 static void (*const checks[])(const struct model *, GArray *) = {
     find_pageable_async_copies,
 };
@@ -21,6 +18,6 @@ GArray *findings_find(const struct model *model)
     g_array_sort(findings, by_cost);
     guint kept = 0;
     FOR_EACH(struct finding, finding, findings)
-        kept += (double)finding->blocked_ns >= MIN_SHARE * (double)model->run_ns;
+        kept += model_is_notable(model, finding->blocked_ns);
     return g_array_set_size(findings, kept);
 }

@@ -19,7 +19,7 @@ void find_pageable_async_copies(const struct model *model, GArray *findings)
     g_autoptr(GHashTable) index = index_new();
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
-        if (!op_ran(op) || !op_is_async(op) || !model_copies_pageable(model, op) ||
+        if (!op_ran(op) || model_hold(model, op) != HOLD_PAGEABLE_COPY ||
             bytes_crossing_bus(model, op) <= MIN_BYTES)
             continue;
         struct finding fresh = {.id = "pageable-async-copy",

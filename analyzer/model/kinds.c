@@ -1,4 +1,4 @@
-/* Classifies buffers by mode and copies by direction. */
+/* Classifies buffers by mode, copies by direction, and calls by how they block. */
 #include "model/model.h"
 
 const char *direction_name(enum direction direction)
@@ -69,10 +69,26 @@ const char *buffer_kind_name(const struct buffer *buffer)
     return names[buffer->memory] ? names[buffer->memory] : mode_name(buffer_mode(buffer));
 }
 
-bool model_copies_pageable(const struct model *model, const struct op *op)
+static bool has_pageable_part(const struct model *model, const struct op *op)
 {
-    for (uint32_t i = 0; op->shape->op == TRACE_OP_COPY && i < op->part_count; i++)
+    for (uint32_t i = 0; i < op->part_count; i++)
         if (model_buffer(model, model_part(model, op, i)->buffer)->memory == TRACE_MEMORY_HOST)
             return true;
     return false;
+}
+
+enum hold model_hold(const struct model *model, const struct op *op)
+{
+    switch (op->shape->op) {
+    case TRACE_OP_COPY:
+        if (!op_is_async(op))
+            return HOLD_BLOCKING_COPY;
+        return has_pageable_part(model, op) ? HOLD_PAGEABLE_COPY : HOLD_NONE;
+    case TRACE_OP_ALLOC:
+        return op_is_async(op) ? HOLD_NONE : HOLD_ALLOC;
+    case TRACE_OP_FREE:
+        return op_is_async(op) ? HOLD_NONE : HOLD_FREE;
+    default:
+        return op_is_sync(op) ? HOLD_SYNC : HOLD_NONE;
+    }
 }

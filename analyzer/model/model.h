@@ -91,8 +91,23 @@ enum mode buffer_mode(const struct buffer *buffer);
 /* The mode's name, or for memory that only the GPU uses, its kind. */
 const char *buffer_kind_name(const struct buffer *buffer);
 
-/* Whether this is a copy that has pageable memory on one side. */
-bool model_copies_pageable(const struct model *model, const struct op *op);
+/* How a call of this kind holds its thread. */
+enum hold {
+    HOLD_NONE,
+    HOLD_BLOCKING_COPY,
+    HOLD_PAGEABLE_COPY, /* asynchronous in name only */
+    HOLD_ALLOC,
+    HOLD_FREE,
+    HOLD_SYNC,
+};
+
+enum hold model_hold(const struct model *model, const struct op *op);
+
+/* Whether this much of the run is worth the user's attention. */
+static inline bool model_is_notable(const struct model *model, uint64_t time_ns)
+{
+    return (double)time_ns >= 0.01 * (double)model->run_ns;
+}
 
 static inline const struct trace_call *model_call(const struct model *model, uint32_t call)
 {

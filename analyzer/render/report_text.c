@@ -4,7 +4,6 @@
 
 #define SITE_INDENT 6
 #define GOOD_OVERLAP 0.8 /* of what is possible; then there is nothing to explain */
-#define MIN_SHARE 0.01   /* of the run, for a reason to be in the answer */
 
 struct page {
     FILE *out;
@@ -46,7 +45,7 @@ static void print_reasons(const struct page *page)
     const GArray *rows = page->summary->exposed;
     for (guint i = 0; i < MIN(rows->len, page->max_rows); i++) {
         const struct exposed_row *row = AT(rows, struct exposed_row, i);
-        if (i == 0 || (double)row->exposed_ns >= MIN_SHARE * (double)page->model->run_ns)
+        if (i == 0 || model_is_notable(page->model, row->exposed_ns))
             print_reason(page, row);
     }
 }

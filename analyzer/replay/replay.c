@@ -10,8 +10,7 @@
 #define MAX_ROUNDS 9
 #define ROUNDS_BUDGET_NS 6000000000ull /* rounds beyond the first few must end within this */
 #define MISMATCH 1.25
-/* What migration costs depends on the order of the touches, which no guess reproduces. Real
- * programs took up to a third longer than the heavy guess. */
+/* What migration costs depends on the order of the touches, which no guess reproduces. */
 #define MIGRATION_MARGIN 1.33
 
 struct candidate {
@@ -163,8 +162,7 @@ static bool warm_up(struct session *session, GError **error)
                     "cannot replay the program as it was recorded: %s. Try an idle GPU like the "
                     "recorded one.",
                     current->estimate->unavailable);
-    FOR_EACH_CANDIDATE(candidate, session)
-    {
+    FOR_EACH_CANDIDATE(candidate, session) {
         if (is_running(candidate) && candidate->layout.scale < 1)
             measure_calls(session, candidate);
         try_other_guesses(session, candidate);
@@ -257,8 +255,8 @@ static bool replay_on(struct session *session, GError **error)
         return false;
     run_rounds(session, start_ns);
     FOR_EACH_CANDIDATE(candidate, session)
-    if (is_running(candidate))
-        conclude(candidate, session->round);
+        if (is_running(candidate))
+            conclude(candidate, session->round);
     estimates_add_shared_margin(session->estimates);
     describe_scaling(session->estimates);
     compare_with_recording(session->estimates);

@@ -4,20 +4,18 @@
 /* Why the call holds its thread; NULL if it does not. */
 static const char *why_blocking(const struct model *model, const struct op *op)
 {
-    switch (op->shape->op) {
-    case TRACE_OP_COPY:
-        if (!op_is_async(op))
-            return "blocking copy";
-        return model_copies_pageable(model, op) ? "pageable async copy" : NULL;
-    case TRACE_OP_ALLOC:
-    case TRACE_OP_FREE:
-        if (op_is_async(op) || !op->part_count ||
-            model_buffer(model, model_part(model, op, 0)->buffer)->memory == TRACE_MEMORY_SYMBOL)
-            return NULL;
-        return op->shape->op == TRACE_OP_ALLOC ? "allocation" : "free";
-    default:
-        return op_is_sync(op) ? "synchronization" : NULL;
-    }
+    static const char *const reasons[] = {[HOLD_BLOCKING_COPY] = "blocking copy",
+                                          [HOLD_PAGEABLE_COPY] = "pageable async copy",
+                                          [HOLD_ALLOC] = "allocation",
+                                          [HOLD_FREE] = "free",
+                                          [HOLD_SYNC] = "synchronization"};
+    enum hold hold = model_hold(model, op);
+    /* Looking up a symbol allocates nothing. */
+    if ((hold == HOLD_ALLOC || hold == HOLD_FREE) &&
+        (!op->part_count ||
+         model_buffer(model, model_part(model, op, 0)->buffer)->memory == TRACE_MEMORY_SYMBOL))
+        return NULL;
+    return reasons[hold];
 }
 
 static void add_call(struct blocked_row *row, const struct model *model, uint32_t index)

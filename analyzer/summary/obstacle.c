@@ -87,12 +87,11 @@ static bool may_hide_use(const struct search *search, const struct op *kernel)
     return !is_named || !kernel->part_count || kernel->shape->flags & TRACE_CALL_PARTIAL;
 }
 
-static void consider(struct search *search, struct neighbours *found, uint32_t kernel,
-                     bool is_next_in_flow)
+static void consider(struct search *search, struct neighbours *found, uint32_t kernel, bool is_flow)
 {
     const struct op *op = model_op(search->model, kernel);
     struct interval time = gpu_time(search->model, kernel);
-    if (is_linked(search, op) || (is_next_in_flow && may_hide_use(search, op))) {
+    if (is_linked(search, op) || (is_flow && may_hide_use(search, op))) {
         link_parts(search, op);
         found->dependent = found->dependent == NONE ? kernel : found->dependent;
     } else if (activity_within(search->activity, op->shape->device, ACTIVITY_COPY, time) * 2 <
@@ -120,15 +119,14 @@ static struct neighbours look(struct search *search, const GArray *launches, gui
 /* How this call holds its thread; OBSTACLE_LATE if it does not. */
 static enum obstacle_kind how_it_blocks(const struct model *model, const struct op *op)
 {
-    enum trace_op kind = op->shape->op;
-    if (kind == TRACE_OP_COPY && !op_is_async(op))
-        return OBSTACLE_BLOCKING_CALL;
-    if (model_copies_pageable(model, op))
-        return OBSTACLE_PAGEABLE;
-    if ((kind == TRACE_OP_ALLOC || kind == TRACE_OP_FREE) && !op_is_async(op))
-        return OBSTACLE_ALLOCATION;
-    bool polls = kind == TRACE_OP_STREAM_QUERY || kind == TRACE_OP_EVENT_QUERY;
-    return op_is_sync(op) || polls ? OBSTACLE_SYNC : OBSTACLE_LATE;
+    static const enum obstacle_kind kinds[] = {[HOLD_NONE] = OBSTACLE_LATE,
+                                               [HOLD_BLOCKING_COPY] = OBSTACLE_BLOCKING_CALL,
+                                               [HOLD_PAGEABLE_COPY] = OBSTACLE_PAGEABLE,
+                                               [HOLD_ALLOC] = OBSTACLE_ALLOCATION,
+                                               [HOLD_FREE] = OBSTACLE_ALLOCATION,
+                                               [HOLD_SYNC] = OBSTACLE_SYNC};
+    bool polls = op->shape->op == TRACE_OP_STREAM_QUERY || op->shape->op == TRACE_OP_EVENT_QUERY;
+    return polls ? OBSTACLE_SYNC : kinds[model_hold(model, op)];
 }
 
 /* Of the calls from `first` to before `second`, the one that held the latter's thread longest while

@@ -20,10 +20,15 @@ extern "C" __global__ void __launch_bounds__(STAND_IN_BLOCK_THREADS)
     memspy_stand_in(const stand_in_arguments arguments)
 {
     uint64_t end_ns = now_ns() + arguments.block_ns;
-    uint64_t threads = gridDim.x * static_cast<uint64_t>(blockDim.x);
+    uint64_t blocks = arguments.wave_blocks ? arguments.wave_blocks : gridDim.x;
+    uint64_t waves = gridDim.x / blocks, wave = blockIdx.x / blocks;
+    uint64_t first = arguments.most_words * wave / waves / blockDim.x * blockDim.x;
+    uint64_t end = wave + 1 == waves
+                       ? arguments.most_words
+                       : arguments.most_words * (wave + 1) / waves / blockDim.x * blockDim.x;
     uint32_t sum = 0;
-    for (uint64_t i = blockIdx.x * static_cast<uint64_t>(blockDim.x) + threadIdx.x;
-         i < arguments.most_words; i += threads) {
+    for (uint64_t i = first + blockIdx.x % blocks * blockDim.x + threadIdx.x; i < end;
+         i += blocks * blockDim.x) {
 #pragma unroll
         for (uint32_t r = 0; r < STAND_IN_MAX_RANGES; r++)
             if (r < arguments.range_count && i < arguments.ranges[r].words)

@@ -24,5 +24,6 @@ struct stand_in_arguments {
     uint64_t block_ns;   /* how long each block stays on the GPU, at least */
     uint64_t most_words; /* of any one range */
     uint32_t flags, range_count;
+    uint32_t wave_blocks; /* each so many blocks touch the next share of the words; 0 means all */
     struct stand_in_range ranges[STAND_IN_MAX_RANGES];
 };

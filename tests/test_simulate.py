@@ -7,7 +7,7 @@ import unittest
 from support.harness import MODES, MS, TRACES, Case
 from support.machines import US, curve, machine
 from support.programs import random_program, round_trips
-from support.traces import DEVICE, HOST, PINNED, REGISTERED, Program
+from support.traces import CPU_FAULT, DEVICE, HOST, MANAGED, PINNED, REGISTERED, TO_CPU, Program
 
 MB = 1_000_000
 
@@ -71,6 +71,20 @@ class Simulate(Case):
         self.assertIn(
             "has no time there", self.memspy("replay", "--machine", "m.json", "t.trace").stdout
         )
+
+    def test_the_time_that_counting_faults_took_is_left_out(self):
+        program = Program()
+        main = program.main
+        managed, device, host = (main.alloc(kind, MB) for kind in (MANAGED, DEVICE, PINNED))
+        for _ in range(20):
+            for page in range(100):  # 10 us to move a page, 30 us to count it
+                main.page(CPU_FAULT, managed + 4096 * page, 1, main.now)
+                main.page(TO_CPU, managed + 4096 * page, 4096, main.now, 10 * US)
+                main.now += 40 * US
+            main.now += 2 * MS
+            main.download(host, device, 4096)
+        free = {"allocate": curve(0, 1e9)}
+        self.assert_times(self.simulate(program, machine(pinned=free)), pinned=20 * 3)
 
     def test_a_long_loop_is_quick(self):
         trace = round_trips(HOST, MB, trips=10000).write(self.folder / "t.trace")

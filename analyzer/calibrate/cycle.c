@@ -192,7 +192,7 @@ static CUresult use_device(struct cycle *cycle)
 static CUresult allocate_and_use(struct cycle *cycle, stage_t use)
 {
     struct block block = {0};
-    heap_start_run(false);
+    heap_start_run();
     start(cycle);
     TRY(mode_ops[cycle->mode].allocate(cycle->gpu, cycle->bytes, &block));
     note(cycle, TASK_ALLOCATE);

@@ -1,5 +1,5 @@
-/* glibc adapts two thresholds as a program frees large blocks (see mallopt(3)), and they cannot be
- * reset. So they are fixed, and adapted here by the same rule. */
+/* glibc raises its threshold for mmap as a program frees large blocks (see mallopt(3)), and that
+ * cannot be reset. So it is fixed, and raised here by the same rule. */
 #include "gpu/heap.h"
 
 #include <malloc.h>
@@ -8,19 +8,17 @@
 #define FIRST_THRESHOLD_BYTES (128 * KIB)
 
 static size_t threshold_bytes;
-static bool never_trims;
 
-static void set_thresholds(size_t mmap_bytes, size_t trim_bytes)
+static void set_threshold(size_t bytes)
 {
-    threshold_bytes = mmap_bytes;
-    mallopt(M_MMAP_THRESHOLD, (int)mmap_bytes);
-    mallopt(M_TRIM_THRESHOLD, never_trims ? -1 : (int)trim_bytes);
+    threshold_bytes = bytes;
+    mallopt(M_MMAP_THRESHOLD, (int)bytes);
 }
 
-void heap_start_run(bool keeps_pages)
+void heap_start_run(void)
 {
-    never_trims = keeps_pages;
-    set_thresholds(FIRST_THRESHOLD_BYTES, FIRST_THRESHOLD_BYTES);
+    set_threshold(FIRST_THRESHOLD_BYTES);
+    mallopt(M_TRIM_THRESHOLD, -1);
     malloc_trim(0);
 }
 
@@ -28,6 +26,6 @@ void heap_free(void *memory)
 {
     size_t bytes = (malloc_usable_size(memory) / PAGE_BYTES + 1) * PAGE_BYTES;
     if (bytes > threshold_bytes && bytes <= HEAP_LAST_THRESHOLD_BYTES)
-        set_thresholds(bytes, 2 * bytes);
+        set_threshold(bytes);
     free(memory);
 }

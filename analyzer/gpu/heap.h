@@ -6,6 +6,6 @@
 /* Larger blocks always come from the kernel, and go back to it. */
 #define HEAP_LAST_THRESHOLD_BYTES (32 * MIB)
 
-/* With `keeps_pages`, memory that is freed during the run is never given back to the kernel. */
-void heap_start_run(bool keeps_pages);
+/* Heap memory that is freed during the run keeps its pages, as it does in CUDA programs. */
+void heap_start_run(void);
 void heap_free(void *memory);

@@ -75,7 +75,7 @@ static void describe_paging(struct model *model)
     if (model->trace->pagings->len)
         ADD_NOTE(model->notes,
                  "Counting the faults of managed memory makes them up to twice as slow. "
-                 "Savings leave that out; other times do not.");
+                 "Savings and predictions leave that out; measured times do not.");
 }
 
 static void describe_probes(struct model *model)

@@ -78,6 +78,7 @@ struct model {
     uint64_t resident_threads[TRACE_MAX_DEVICES]; /* that each GPU holds at once; 0 if unknown */
     bool has_one_copy_engine[TRACE_MAX_DEVICES];
     GArray *episodes;        /* of managed memory's paging */
+    uint64_t counting_ns;    /* that counting added to each of the CPU's faults */
     struct touches *touches; /* NULL unless the recording is deep */
     bool *is_probed;         /* likewise; for each call, whether a probe held its work up */
     uint32_t *call_ops;      /* for each call of the trace */

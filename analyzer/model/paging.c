@@ -1,5 +1,8 @@
 #include "model/paging.h"
 
+#include "util/stats.h"
+
+#define MAX_COUNTING_NS 50000
 #define CONCURRENT_KERNELS 16 /* that are looked through for the one that faulted */
 
 struct running {
@@ -120,11 +123,30 @@ static void add_record(struct episode *episode, const struct trace_paging *pagin
     episode->time.end_ns = MAX(episode->time.end_ns, paging->end_ns);
 }
 
+/* After a fault's pages have moved, the driver wakes CUPTI. Where the next fault follows at once,
+ * the time between is nearly all that. */
+static uint64_t measure_counting(const struct model *model)
+{
+    g_autoptr(GArray) pauses_ns = ARRAY_OF(double);
+    uint64_t done_ns = 0;
+    FOR_EACH(struct trace_paging, paging, model->trace->pagings) {
+        if (paging->kind == TRACE_PAGING_CPU_FAULT && done_ns)
+            array_add(pauses_ns, &(double){(double)excess(paging->start_ns, done_ns)});
+        if (paging->kind == TRACE_PAGING_CPU_FAULT || paging->kind == TRACE_PAGING_TO_CPU)
+            done_ns = MAX(paging->start_ns, paging->end_ns);
+    }
+    if (!pauses_ns->len)
+        return 0;
+    return (uint64_t)MIN(stats_quantile(AT(pauses_ns, double, 0), pauses_ns->len, 0.25),
+                         MAX_COUNTING_NS);
+}
+
 void paging_attribute(struct model *model)
 {
     model->episodes = ARRAY_OF(struct episode);
     if (!model->trace->pagings->len)
         return;
+    model->counting_ns = measure_counting(model);
     g_autoptr(GTree) buffers = g_tree_new(compare_addresses);
     g_autoptr(GArray) kernels = list_kernels(model);
     g_autoptr(GHashTable) index = index_new();

@@ -1,6 +1,5 @@
 /* Places the CPU's writes before uploads and reads after downloads in gaps that have time for them.
  */
-#include "model/touches.h"
 #include "pattern/passes.h"
 
 #define FAST_CPU_NS_PER_BYTE 0.05
@@ -62,8 +61,7 @@ static double need_ns(const struct step *copy)
 static struct touch touch_in(const struct placer *placer, uint32_t gap, const struct step *copy)
 {
     const struct pattern *pattern = placer->pattern;
-    return touches_find(pattern->model, pattern_step(pattern, gap)->window,
-                        pattern_buffer(pattern, copy->host.buffer)->source);
+    return pattern_touch(pattern, pattern_step(pattern, gap)->window, copy->host.buffer);
 }
 
 /* The share of the copy's host buffer that probes saw the CPU write or touch in the gap, or -1. */

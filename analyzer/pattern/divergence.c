@@ -1,6 +1,5 @@
 /* Finds buffers whose host and device copies hold different live data, so that one shared buffer in
  * their place would change the program's results. It takes a deep recording to see that. */
-#include "model/touches.h"
 #include "pattern/passes.h"
 
 #define MAX_WATCHED 64
@@ -29,17 +28,11 @@ static void rule_out(struct watch *watch, const struct pair *pair, const char *r
     watch->reasons[pattern_buffer(watch->pattern, pair->device.buffer)->group] = reason;
 }
 
-static struct touch touch_of(const struct watch *watch, uint32_t window, uint32_t buffer)
-{
-    return touches_find(watch->pattern->model, window,
-                        pattern_buffer(watch->pattern, buffer)->source);
-}
-
 static void follow_gap(struct watch *watch, const struct step *step)
 {
     FOR_EACH_PAIR(pair, watch)
     {
-        struct touch touch = touch_of(watch, step->window, pair->host.buffer);
+        struct touch touch = pattern_touch(watch->pattern, step->window, pair->host.buffer);
         double share =
             (double)pair->host.size_bytes /
             (double)MAX(pattern_buffer(watch->pattern, pair->host.buffer)->size_bytes, 1);
@@ -81,7 +74,7 @@ static void follow_copy(struct watch *watch, const struct step *step)
 {
     struct pair fresh = {step->host, step->device, step->kind == STEP_UPLOAD, false, false, false},
                 *same = NULL;
-    bool is_measured = touch_of(watch, step->window, step->host.buffer).written >= 0;
+    bool is_measured = pattern_touch(watch->pattern, step->window, step->host.buffer).written >= 0;
     FOR_EACH_PAIR(pair, watch)
     {
         if (!spans_equal(pair->device, step->device))

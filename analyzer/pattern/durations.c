@@ -1,6 +1,15 @@
-/* Gives each call's GPU work the duration that its stand-in must have. */
+/* Corrects recorded durations: of each call's GPU work, and of the CPU's work before it. */
 #include "model/engines.h"
 #include "pattern/passes.h"
+
+uint64_t *pattern_measure_counting(const struct model *model)
+{
+    uint64_t *counting_ns = g_new0(uint64_t, model->trace->calls->len);
+    FOR_EACH(struct episode, episode, model->episodes)
+        if (!episode->on_gpu && episode->call != NONE)
+            counting_ns[episode->call] += episode->fault_batches * model->counting_ns;
+    return counting_ns;
+}
 
 uint64_t *pattern_measure_work(const struct pattern *pattern)
 {

@@ -1,7 +1,14 @@
 /* The passes of pattern_build, in their order, a file each. */
 #pragma once
 
+#include "model/touches.h"
 #include "pattern/pattern.h"
+
+static inline struct touch pattern_touch(const struct pattern *pattern, uint32_t window,
+                                         uint32_t buffer)
+{
+    return touches_find(pattern->model, window, pattern_buffer(pattern, buffer)->source);
+}
 
 /* Picks the GPU and the buffers. Returns the pattern's index of each of the model's, or NONE. */
 uint32_t *pattern_choose_buffers(struct pattern *pattern);
@@ -12,6 +19,9 @@ bool pattern_has_pair(const struct pattern *pattern, const uint32_t *buffer_of,
 
 /* Returns the GPU time of each call, without what it spent queued behind a kernel. */
 uint64_t *pattern_measure_work(const struct pattern *pattern);
+
+/* Returns what counting managed memory's faults added to the gap before each call. */
+uint64_t *pattern_measure_counting(const struct model *model);
 
 void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of, const uint64_t *work_ns);
 void pattern_split_rebirths(struct pattern *pattern);

@@ -1,4 +1,3 @@
-#include "model/touches.h"
 #include "pattern/passes.h"
 
 /* For step_cost_ns: pageable copies and managed faults, first touch and pinning, one call. */

@@ -1,6 +1,5 @@
 /* Gives buffers that the program shares with the GPU the copies that it would otherwise need: an
  * upload before a kernel gets what the CPU wrote, and a download before the CPU reads results. */
-#include "model/touches.h"
 #include "pattern/passes.h"
 
 #define MAX_PENDING 256
@@ -29,12 +28,6 @@ struct sharing {
     GHashTable *uploaded; /* buffer and offset -> version */
     GArray *insertions;
 };
-
-static struct touch touch_of(const struct sharing *sharing, uint32_t window, uint32_t buffer)
-{
-    return touches_find(sharing->pattern->model, window,
-                        pattern_buffer(sharing->pattern, buffer)->source);
-}
 
 static bool gpu_writes(const struct sharing *sharing, uint32_t buffer)
 {
@@ -106,7 +99,7 @@ static void follow_window(struct sharing *sharing, uint32_t index)
     uint32_t window = pattern_step(sharing->pattern, index)->window;
     FOR_EACH(uint32_t, buffer, sharing->live) {
         struct ledger *ledger = &sharing->ledgers[*buffer];
-        struct touch touch = touch_of(sharing, window, *buffer);
+        struct touch touch = pattern_touch(sharing->pattern, window, *buffer);
         if (ledger->unread && is_read(sharing, touch, *buffer)) {
             FOR_EACH(struct use, use, ledger->unread)
                 insert(sharing, STEP_DOWNLOAD, *use,

@@ -1,5 +1,4 @@
 /* Turns the model's calls into steps. A call that no mode changes becomes part of a gap. */
-#include "model/touches.h"
 #include "model/waits.h"
 #include "pattern/passes.h"
 #include "pattern/spans.h"
@@ -11,7 +10,7 @@ struct builder {
     struct pattern *pattern;
     const struct model *model;
     const uint32_t *buffer_of;
-    const uint64_t *work_ns;
+    const uint64_t *work_ns, *counting_ns;
     struct span_finder *spans;
     uint32_t *stream_of;
     GHashTable *launched;
@@ -212,7 +211,8 @@ static void follow_call(struct builder *builder, uint32_t index, uint64_t reache
     const struct trace_call *call = model_call(builder->model, index);
     const struct op *op = model_op(builder->model, index);
     uint32_t steps_before = builder->pattern->steps->len;
-    builder->gap_ns += excess(call->start_ns, reached_ns);
+    uint64_t gap_ns = excess(call->start_ns, reached_ns);
+    builder->gap_ns += MAX(excess(gap_ns, builder->counting_ns[index]), gap_ns / 3);
     builder->window = touches_window(builder->model, index);
     if (op_is_setup(op))
         return;
@@ -275,10 +275,12 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of, const
     g_autofree uint32_t *stream_of = g_new0(uint32_t, model->streams->len);
     g_autoptr(GHashTable) launched = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) order = order_calls(pattern);
+    g_autofree uint64_t *counting_ns = pattern_measure_counting(model);
     struct builder builder = {.pattern = pattern,
                               .model = model,
                               .buffer_of = buffer_of,
                               .work_ns = work_ns,
+                              .counting_ns = counting_ns,
                               .spans = span_finder_new(pattern, buffer_of),
                               .stream_of = stream_of,
                               .launched = launched,

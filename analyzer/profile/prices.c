@@ -1,6 +1,5 @@
 #include "profile/prices.h"
 
-#define EMPTY_KERNEL_NS 1000
 #define LAUNCH_LEAD_SHARE 0.75 /* of a launch and its wait, as timelines of Hopper GPUs show it */
 
 static double at(const struct profile *profile, enum reading reading, enum mode mode,

@@ -2,7 +2,6 @@
 
 #include "model/reach.h"
 
-#define EMPTY_KERNEL_NS 1000 /* starting and ending, which is part of any recorded duration */
 #define ALWAYS_TOUCHED_BYTES (64 * KIB)
 #define FASTEST_BUS_RATE 60.0
 #define LINE_BYTES 16

@@ -290,8 +290,7 @@ CUresult runner_run(struct runner *runner, const struct layout *layout, enum gue
                       .expenses_ns = memset(runner->expenses_ns, 0, sizeof(runner->expenses_ns))};
     if (use == SCRIPT_WRITE)
         runner->script_scale = layout->scale;
-    /* The page faults of buffers that are only supposed to be new are in the gaps already. */
-    heap_start_run(layout->pattern->has_rebirths);
+    heap_start_run();
     stand_in_init(&run.stand_in, run.gpu, layout, guess);
     CUresult result = run_segments(&run, total_ns);
     if (result != CUDA_SUCCESS)

@@ -37,8 +37,15 @@ static struct stand_in_range plan_range(const struct stand_in *stand_in, const s
             : guess_touched_bytes(guess,
                                   guess_touched_share(layout->pattern, step, stand_in->memory_rate),
                                   span.size_bytes);
-    struct stand_in_range range =
-        range_for(blocks[span.buffer].gpu, span, bytes, use->extent_bytes || guess == GUESS_HEAVY);
+    bool spreads = use->extent_bytes || guess == GUESS_HEAVY;
+    /* The trial's time covers the bus, so these touches must fit in it. Scattered ones would not.
+     */
+    if (step->is_known && layout_mode(layout, span.buffer) == MODE_MAPPED) {
+        double ns = ((double)step->duration_ns + use->mapped_ns) * layout->scale;
+        bytes = MIN(bytes, (uint64_t)(ns / BUS_NS_PER_BYTE));
+        spreads = false;
+    }
+    struct stand_in_range range = range_for(blocks[span.buffer].gpu, span, bytes, spreads);
     range.reads = use->reads;
     range.writes = use->writes;
     return range;
@@ -60,7 +67,8 @@ static uint64_t spread_over_blocks(const struct gpu *gpu, const struct step *ste
     waves = CLAMP(waves, 1, MAX_WAVES);
     arguments->block_ns /= waves;
     uint64_t wanted = step->threads ? recorded : arguments->most_words / STAND_IN_BLOCK_THREADS;
-    return waves * CLAMP(wanted, 1, gpu->resident_blocks);
+    arguments->wave_blocks = (uint32_t)CLAMP(wanted, 1, gpu->resident_blocks);
+    return waves * arguments->wave_blocks;
 }
 
 void stand_in_init(struct stand_in *stand_in, const struct gpu *gpu, const struct layout *layout,

@@ -10,7 +10,6 @@
 
 #define MAX_RUNS 7
 #define RUNS_BUDGET_NS 30000000 /* for one placement, after which it is not run again */
-#define EMPTY_KERNEL_NS 1000
 #define MAX_BYTES (2 * GIB)
 #define PAGE_PRESENT (1ull << 63)
 

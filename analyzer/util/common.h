@@ -16,6 +16,8 @@
 #define PAGE_BYTES (4 * KIB)       /* the smallest that hosts have */
 #define MIGRATION_BYTES (64 * KIB) /* the least that a fault on managed memory moves */
 
+#define EMPTY_KERNEL_NS 1000 /* starting and ending, which is part of any kernel's duration */
+
 #define ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
 #define AT(array, type, index) ((type *)(void *)(array)->data + (index))
 #define FOR_EACH(type, item, array)                                                                \

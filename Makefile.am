@@ -46,7 +46,22 @@ libmemspy_la_SOURCES = \
 	preload/machine.c preload/machine.h \
 	preload/message.c preload/message.h \
 	preload/modules.c preload/modules.h \
+	preload/number.c preload/number.h \
 	preload/placement.c preload/placement.h \
+	preload/plan/allocations.c \
+	preload/plan/aside.h \
+	preload/plan/blocks.c preload/plan/blocks.h \
+	preload/plan/change.c preload/plan/change.h \
+	preload/plan/copies.c \
+	preload/plan/extent.h \
+	preload/plan/libc_hooks.c \
+	preload/plan/near.c preload/plan/near.h \
+	preload/plan/plan.c preload/plan/plan.h \
+	preload/plan/ranges.c preload/plan/ranges.h \
+	preload/plan/rules.c preload/plan/rules.h \
+	preload/plan/seal.c preload/plan/seal.h \
+	preload/plan/sites.c preload/plan/sites.h \
+	preload/plan_format.h \
 	preload/session.c preload/session.h \
 	preload/slots.h \
 	preload/stack.c preload/stack.h \
@@ -81,12 +96,15 @@ libanalyzer_a_SOURCES = \
 	analyzer/cli/gpu_options.c \
 	analyzer/cli/launch.c analyzer/cli/launch.h \
 	analyzer/cli/machine_option.c \
+	analyzer/cli/plan_options.c \
 	analyzer/cli/record.c \
 	analyzer/cli/replay.c \
 	analyzer/cli/report.c \
 	analyzer/cli/run.c \
 	analyzer/cli/steps.h \
 	analyzer/cli/strip.c \
+	analyzer/cli/try.c \
+	analyzer/cli/turns.c analyzer/cli/turns.h \
 	analyzer/findings/bandwidth.c \
 	analyzer/findings/barely_used.c \
 	analyzer/findings/checks.h \
@@ -150,6 +168,9 @@ libanalyzer_a_SOURCES = \
 	analyzer/pattern/signature.c analyzer/pattern/signature.h \
 	analyzer/pattern/spans.c analyzer/pattern/spans.h \
 	analyzer/pattern/steps.c \
+	analyzer/plan/choose.c \
+	analyzer/plan/plan.h \
+	analyzer/plan/rules.c \
 	analyzer/profile/bundled.S \
 	analyzer/profile/complete.c analyzer/profile/complete.h \
 	analyzer/profile/crossover.c analyzer/profile/crossover.h \
@@ -159,10 +180,15 @@ libanalyzer_a_SOURCES = \
 	analyzer/profile/read.c analyzer/profile/read.h \
 	analyzer/profile/store.c analyzer/profile/store.h \
 	analyzer/profile/write.c analyzer/profile/write.h \
+	analyzer/proof/outputs.c analyzer/proof/outputs.h \
+	analyzer/proof/proof.c analyzer/proof/proof.h \
 	analyzer/render/affinity_json.c \
 	analyzer/render/affinity_text.c \
 	analyzer/render/findings_text.c \
 	analyzer/render/json.c analyzer/render/json.h \
+	analyzer/render/plan_file.c \
+	analyzer/render/plan_json.c \
+	analyzer/render/plan_text.c \
 	analyzer/render/profile_json.c \
 	analyzer/render/profile_text.c \
 	analyzer/render/render.h \

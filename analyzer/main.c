@@ -8,6 +8,8 @@
 static const struct command commands[] = {
     {"run", "-- COMMAND [ARG...]", "Record a program, report on it, and recommend a memory mode.",
      "memspy run -- ./app --size 4096", command_run},
+    {"try", "-- COMMAND [ARG...]", "Apply the advice to the unmodified program, and time it.",
+     "memspy try --compare result.bin -- ./app --size 4096", command_try},
     {"record", "-- COMMAND [ARG...]", "Run a CUDA program and write its trace.",
      "memspy record -o app.trace -- ./app --size 4096", command_record},
     {"report", "TRACE...", "Say what a recorded program did. Needs no GPU.",

@@ -25,46 +25,57 @@ bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
     memset(call, 0, offsetof(struct call, first_regions));
     call->id = id;
     call->default_stream = call->stream = stream;
-    call->lane = session_is_recording() ? lane_current() : NULL;
-    if (call->lane && deep_is_on)
-        deep_before(call);
-    call->start_ns = clock_now_ns();
-    if (call->lane)
+    if (session_is_recording() && hook_rows[id].op != TRACE_OP_UNRECORDED)
+        call->lane = lane_current();
+    if (call->lane) {
+        if (deep_is_on)
+            deep_before(call);
+        call->start_ns = clock_now_ns();
         placement_prepare(call);
-    errno = program_errno;
+    }
+    errno = call->program_errno = program_errno;
     return true;
 }
 
 bool call_begin_preview(struct call *call)
 {
-    return call->is_preview = call->lane && deep_is_on;
+    call->preview = call->lane && deep_is_on ? PREVIEW_FOR_DEEP : PREVIEW_NONE;
+    return call->preview;
 }
 
 void call_end_preview(struct call *call)
 {
-    call->is_preview = false;
+    call->preview = PREVIEW_NONE;
     call->start_ns = clock_now_ns();
+}
+
+void call_forget_preview(struct call *call)
+{
+    call->preview = PREVIEW_NONE;
+    call->region_count = call->flags = 0;
+    call->kernel = NULL;
 }
 
 bool call_returned(struct call *call, CUresult result)
 {
-    call->end_ns = clock_now_ns();
     call->program_errno = errno;
     call->result = result;
     if (!call->lane)
         return false;
+    call->end_ns = clock_now_ns();
     call->regions = TRACE_ENCODER(call->lane->body);
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
 void call_add_regions(struct call *call, const struct trace_region *regions, size_t count)
 {
-    if (call->regions.capacity - call->regions.used < count * REGION_BYTES) {
+    if (!call->preview && call->regions.capacity - call->regions.used < count * REGION_BYTES) {
         call->flags |= TRACE_CALL_PARTIAL;
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        trace_put_region(&call->regions, regions[i]);
+        if (!call->preview)
+            trace_put_region(&call->regions, regions[i]);
         if (call->region_count++ < COUNT_OF(call->first_regions))
             call->first_regions[call->region_count - 1] = regions[i];
     }

@@ -18,8 +18,12 @@ struct call {
     const struct lane_kernel *kernel;
     struct trace_encoder regions;
 
-    /* For deep/ */
-    bool is_preview; /* it is being described before the driver has it */
+    /* For deep/ and plan/ */
+    enum {
+        PREVIEW_NONE,
+        PREVIEW_FOR_DEEP,
+        PREVIEW_FOR_PLAN
+    } preview; /* it is being described before the driver has it */
     size_t region_count;
     uint64_t site_hash;
     struct capture *capture;
@@ -32,6 +36,7 @@ bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant);
 /* Whether a launch is to be described now as well. If so, call_end_preview must follow. */
 bool call_begin_preview(struct call *call);
 void call_end_preview(struct call *call);
+void call_forget_preview(struct call *call);
 
 /* True if the call is to be described. The pointers in a failed call may not be valid. */
 bool call_returned(struct call *call, CUresult result);

@@ -9,6 +9,7 @@
 
 /* Marks the call as ordered in this stream, and returns it. */
 struct call *on(struct call *call, CUstream stream);
+void note_capturing(void);
 void note_capture(struct call *call, CUstream stream);
 void note_capture_end(struct call *call, CUstream stream);
 void note_handle(struct call *call, const void *handle, uint64_t value);
@@ -74,7 +75,7 @@ static inline struct place in_array(CUarray array)
 
 static inline struct place anywhere(CUdeviceptr address)
 {
-    return (struct place){.memory = driver_locate(address), .address = address};
+    return (struct place){.memory = TRACE_MEMORY_UNKNOWN, .address = address};
 }
 
 void note_copy(struct call *call, struct place to, struct place from, size_t size);

@@ -15,8 +15,17 @@ static struct trace_region region_of(struct place place, struct box box)
                                  size ? last_row * pitch + box.row_bytes : 0, box.row_bytes};
 }
 
+/* A plan asks the driver only about the few copies that it may change. */
+static void locate(const struct call *call, struct place *place)
+{
+    if (place->memory == TRACE_MEMORY_UNKNOWN && !call->preview)
+        place->memory = driver_locate(place->address);
+}
+
 static void note_box(struct call *call, struct place to, struct place from, struct box box)
 {
+    locate(call, &to);
+    locate(call, &from);
     call_add_regions(call, (struct trace_region[]){region_of(to, box), region_of(from, box)}, 2);
 }
 
@@ -58,24 +67,27 @@ static struct place place_of(struct side side)
 
 void note_copy_2d(struct call *call, const CUDA_MEMCPY2D *copy)
 {
-    note_box(call, SIDE(copy, dst, 0, 0), SIDE(copy, src, 0, 0),
-             (struct box){copy->WidthInBytes, copy->Height, 1});
+    if (copy) /* a preview comes before the driver has refused a NULL */
+        note_box(call, SIDE(copy, dst, 0, 0), SIDE(copy, src, 0, 0),
+                 (struct box){copy->WidthInBytes, copy->Height, 1});
 }
 
 void note_copy_3d(struct call *call, const CUDA_MEMCPY3D *copy)
 {
-    NOTE_3D(call, copy);
+    if (copy)
+        NOTE_3D(call, copy);
 }
 
 void note_copy_3d_peer(struct call *call, const CUDA_MEMCPY3D_PEER *copy)
 {
-    NOTE_3D(call, copy);
+    if (copy)
+        NOTE_3D(call, copy);
 }
 
 void note_copy_batch(struct call *call, const CUdeviceptr *to, const CUdeviceptr *from,
                      const size_t *sizes, size_t count)
 {
-    for (size_t i = 0; i < count && !(call->flags & TRACE_CALL_PARTIAL); i++)
+    for (size_t i = 0; to && from && sizes && i < count && !(call->flags & TRACE_CALL_PARTIAL); i++)
         note_copy(call, anywhere(to[i]), anywhere(from[i]), sizes[i]);
 }
 
@@ -105,7 +117,7 @@ static struct place place_of_operand(const CUmemcpy3DOperand *side, size_t eleme
 
 void note_copy_3d_batch(struct call *call, const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count)
 {
-    for (const CUDA_MEMCPY3D_BATCH_OP *copy = copies; copy < copies + count; copy++) {
+    for (const CUDA_MEMCPY3D_BATCH_OP *copy = copies; copies && copy < copies + count; copy++) {
         size_t element = element_bytes_of(copy);
         CUextent3D extent = copy->extent;
         if (!element)

@@ -18,11 +18,14 @@ void note_launch(struct call *call, const struct launch *launch)
 {
     const uint8_t *block;
     size_t size;
-    if (call->is_preview) {
+    if (call->preview == PREVIEW_FOR_DEEP) {
         deep_before_launch(call, launch);
         return;
     }
-    call->kernel = kernel_layout_find(call->lane, launch->kernel);
+    struct lane *lane = call->lane ? call->lane : lane_current();
+    if (!lane)
+        return;
+    call->kernel = kernel_layout_find(lane, launch->kernel);
     if (!launch->arguments && launch->extra) {
         if (kernel_layout_unpack(launch->extra, &block, &size))
             note_pointers(call, block, size);
@@ -32,7 +35,7 @@ void note_launch(struct call *call, const struct launch *launch)
     }
     if (!call->kernel->layout_known)
         call->flags |= TRACE_CALL_PARTIAL;
-    const uint32_t *sizes = call->lane->parameter_bytes + call->kernel->first_parameter;
+    const uint32_t *sizes = lane->parameter_bytes + call->kernel->first_parameter;
     for (uint32_t i = 0; launch->arguments && i < call->kernel->parameter_count; i++)
         if (launch->arguments[i])
             note_pointers(call, launch->arguments[i], sizes[i]);

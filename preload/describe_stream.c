@@ -20,9 +20,14 @@ struct call *on(struct call *call, CUstream stream)
     return call;
 }
 
-void note_capture(struct call *call, CUstream stream)
+void note_capturing(void)
 {
     has_captured = true;
+}
+
+void note_capture(struct call *call, CUstream stream)
+{
+    note_capturing();
     deep_note_graph_capture(1);
     on(call, stream);
 }

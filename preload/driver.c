@@ -4,6 +4,8 @@
 
 #include "loader.h"
 
+#define BIND(member, name) LOADER_BIND(driver.member, library, name)
+
 struct driver driver;
 
 void *driver_library(void)
@@ -26,7 +28,6 @@ bool driver_is_initialized(void)
 bool driver_bind(void)
 {
     void *library = driver_library();
-#define BIND(member, name) LOADER_BIND(driver.member, library, name)
     BIND(function_name, "cuFuncGetName");
     BIND(kernel_name, "cuKernelGetName");
     BIND(function_parameter, "cuFuncGetParamInfo");
@@ -46,15 +47,33 @@ bool driver_bind(void)
            BIND(is_capturing, "cuStreamIsCapturing") &&
            BIND(array_descriptor, "cuArray3DGetDescriptor_v2") &&
            BIND(handle_properties, "cuMemGetAllocationPropertiesFromHandle");
-#undef BIND
 }
 
-enum trace_memory driver_locate(CUdeviceptr address)
+bool driver_bind_for_plans(void)
+{
+    void *library = driver_library();
+    return BIND(push_context, "cuCtxPushCurrent_v2") && BIND(pop_context, "cuCtxPopCurrent_v2") &&
+           BIND(sync_context, "cuCtxSynchronize") && BIND(memory_info, "cuMemGetInfo_v2") &&
+           BIND(register_host, "cuMemHostRegister_v2") &&
+           BIND(unregister_host, "cuMemHostUnregister") && BIND(alloc_device, "cuMemAlloc_v2") &&
+           BIND(alloc_managed, "cuMemAllocManaged") && BIND(alloc_host, "cuMemHostAlloc") &&
+           BIND(map_host, "cuMemHostGetDevicePointer_v2") && BIND(free_device, "cuMemFree_v2") &&
+           BIND(free_host, "cuMemFreeHost") && BIND(fill, "cuMemsetD8_v2") &&
+           BIND(prefetch, "cuMemPrefetchAsync");
+}
+
+unsigned driver_memory_type(CUdeviceptr address)
 {
     /* Unlike cuPointerGetAttribute, this succeeds for memory that CUDA does not know. */
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
     void *value = &type;
     driver.pointer_attributes(1, &attribute, &value, address);
-    return type == CU_MEMORYTYPE_DEVICE ? TRACE_MEMORY_DEVICE : TRACE_MEMORY_HOST;
+    return type;
+}
+
+enum trace_memory driver_locate(CUdeviceptr address)
+{
+    return driver_memory_type(address) == CU_MEMORYTYPE_DEVICE ? TRACE_MEMORY_DEVICE
+                                                               : TRACE_MEMORY_HOST;
 }

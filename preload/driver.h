@@ -1,4 +1,4 @@
-/* The driver functions that the library itself calls to describe what the program did. */
+/* The driver functions that the library itself calls. */
 #pragma once
 
 #include <cuda.h>
@@ -32,6 +32,22 @@ struct driver {
     CUresult (*kernel_name)(const char **, void *);                     /* optional */
     CUresult (*function_parameter)(void *, size_t, size_t *, size_t *); /* optional */
     CUresult (*kernel_parameter)(void *, size_t, size_t *, size_t *);   /* optional */
+
+    /* Only for plans */
+    CUresult (*push_context)(CUcontext);
+    CUresult (*pop_context)(CUcontext *);
+    CUresult (*sync_context)(void);
+    CUresult (*memory_info)(size_t *, size_t *);
+    CUresult (*register_host)(void *, size_t, unsigned);
+    CUresult (*unregister_host)(void *);
+    CUresult (*alloc_device)(CUdeviceptr *, size_t);
+    CUresult (*alloc_managed)(CUdeviceptr *, size_t, unsigned);
+    CUresult (*alloc_host)(void **, size_t, unsigned);
+    CUresult (*map_host)(CUdeviceptr *, void *, unsigned);
+    CUresult (*free_device)(CUdeviceptr);
+    CUresult (*free_host)(void *);
+    CUresult (*fill)(CUdeviceptr, unsigned char, size_t);
+    CUresult (*prefetch)(CUdeviceptr, size_t, CUdevice, CUstream);
 };
 
 extern struct driver driver;
@@ -44,6 +60,10 @@ bool driver_is_initialized(void);
 
 /* Fills `driver`; false if a required function is absent. */
 bool driver_bind(void);
+bool driver_bind_for_plans(void);
+
+/* A CUmemorytype, or 0 for memory that CUDA does not know. */
+unsigned driver_memory_type(CUdeviceptr address);
 
 /* TRACE_MEMORY_HOST or TRACE_MEMORY_DEVICE, for a pointer that could be either. */
 enum trace_memory driver_locate(CUdeviceptr address);

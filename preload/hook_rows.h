@@ -5,6 +5,9 @@
 
 #include "trace_format.h"
 
+/* In place of an op, for a call that is hooked only for plans. */
+#define TRACE_OP_UNRECORDED TRACE_OP_COUNT
+
 enum hook_id {
 #define HOOK(name, suffix, ...) HOOK_##name##suffix,
 #include "hook_table.def"

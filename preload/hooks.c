@@ -5,6 +5,8 @@
 
 #include "describe.h"
 #include "loader.h"
+#include "plan/change.h"
+#include "plan/plan.h"
 
 struct entrance {
     enum hook_variant variant;
@@ -13,6 +15,7 @@ struct entrance {
 
 /* Set by an entry point for the body that it jumps to, so that they can share a signature. */
 static THREAD_LOCAL struct entrance entrance;
+static THREAD_LOCAL struct change *current_change; /* likewise, from a body to its planned call */
 static _Atomic(function_t) next_functions[HOOK_COUNT][HOOK_VARIANT_COUNT][ROUTE_COUNT];
 
 function_t hook_find_next(const char *symbol)
@@ -35,6 +38,22 @@ static function_t next_function(enum hook_id id, struct entrance by)
     return next;
 }
 
+#define PLANNED(id, op, parameters, arguments, describe, ...)                                      \
+    __attribute__((noinline)) static CUresult planned_##id parameters                              \
+    {                                                                                              \
+        struct change *change = current_change;                                                    \
+        struct call *call = change->call;                                                          \
+        __auto_type next = (CUresult(*) parameters)change->next;                                   \
+        if ((TRACE_OP_##op == TRACE_OP_COPY || TRACE_OP_##op == TRACE_OP_LAUNCH) &&                \
+            change_begin_preview(change)) {                                                        \
+            describe;                                                                              \
+        }                                                                                          \
+        change_prepare(change);                                                                    \
+        __VA_ARGS__;                                                                               \
+        errno = call->program_errno;                                                               \
+        return change->is_done ? change->result : next arguments;                                  \
+    }
+
 #define BODY(id, op, parameters, arguments, describe)                                              \
     __attribute__((noinline)) static CUresult body_##id parameters                                 \
     {                                                                                              \
@@ -49,7 +68,18 @@ static function_t next_function(enum hook_id id, struct entrance by)
             describe;                                                                              \
             call_end_preview(call);                                                                \
         }                                                                                          \
-        if (call_returned(call, next arguments)) {                                                 \
+        CUresult result;                                                                           \
+        if (atomic_load_explicit(&plan_is_on, memory_order_acquire)) {                             \
+            struct change change = {.call = call, .next = (function_t)next};                       \
+            current_change = &change;                                                              \
+            do                                                                                     \
+                result = change.result = planned_##id arguments;                                   \
+            while (change_end(&change));                                                           \
+            current_change = NULL;                                                                 \
+        } else {                                                                                   \
+            result = next arguments;                                                               \
+        }                                                                                          \
+        if (call_returned(call, result)) {                                                         \
             describe;                                                                              \
         }                                                                                          \
         return call_end(call);                                                                     \
@@ -69,7 +99,9 @@ static function_t next_function(enum hook_id id, struct entrance by)
     static ENTRY(id, variant, ROUTE_DLSYM, parameters,                                             \
                  arguments) static ENTRY(id, variant, ROUTE_PROC_ADDRESS, parameters, arguments)
 
-#define HOOK(name, suffix, version, variant, op, runtime_name, parameters, arguments, describe)    \
+#define HOOK(name, suffix, version, variant, op, runtime_name, parameters, arguments, describe,    \
+             ...)                                                                                  \
+    PLANNED(HOOK_##name##suffix, op, parameters, arguments, describe, __VA_ARGS__)                 \
     BODY(HOOK_##name##suffix, op, parameters, arguments, describe)                                 \
     ENTRIES(HOOK_##name##suffix, HOOK_LEGACY, #name #suffix, parameters, arguments)                \
     HOOK_IF_##variant(ENTRIES(HOOK_##name##suffix, HOOK_PER_THREAD, #name #suffix "_" #variant,    \

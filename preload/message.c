@@ -25,16 +25,18 @@ static bool stderr_is_unchanged(void)
 }
 
 /* A closed pipe or a file size limit would otherwise kill the program. */
-static void write_without_signals(const char *line, size_t size)
+bool message_write(int fd, const char *line, size_t size)
 {
     sigset_t fatal, before;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
-    if (write(STDERR_FILENO, line, size) < 0 && (errno == EPIPE || errno == EFBIG))
+    ssize_t written = write(fd, line, size);
+    if (written < 0 && (errno == EPIPE || errno == EFBIG))
         sigtimedwait(&fatal, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return written == (ssize_t)size;
 }
 
 void message_print(const char *format, ...)
@@ -46,5 +48,5 @@ void message_print(const char *format, ...)
     va_end(arguments);
     int size = snprintf(line, sizeof(line), "memspy: %s\n", text);
     if (size > 0 && stderr_is_unchanged())
-        write_without_signals(line, (size_t)size);
+        message_write(STDERR_FILENO, line, (size_t)size);
 }

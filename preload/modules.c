@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -41,7 +40,7 @@ static const ElfW(Nhdr) * find_build_id(const uint8_t *notes, size_t size, size_
     return NULL;
 }
 
-static void put_build_id(struct trace_encoder *out, const struct dl_phdr_info *info)
+const uint8_t *modules_build_id(const struct dl_phdr_info *info, size_t *size_bytes)
 {
     const ElfW(Nhdr) *note = NULL;
     for (int i = 0; !note && i < info->dlpi_phnum; i++) {
@@ -50,10 +49,8 @@ static void put_build_id(struct trace_encoder *out, const struct dl_phdr_info *i
             note = find_build_id((const uint8_t *)(info->dlpi_addr + segment->p_vaddr),
                                  segment->p_memsz, segment->p_align == 8 ? 8 : 4);
     }
-    if (note)
-        trace_put_bytes(out, (const char *)(note + 1) + sizeof(ELF_NOTE_GNU), note->n_descsz);
-    else
-        trace_put_string(out, "");
+    *size_bytes = note ? note->n_descsz : 0;
+    return note ? (const uint8_t *)(note + 1) + sizeof(ELF_NOTE_GNU) : (const uint8_t *)"";
 }
 
 static void write_module(struct lane *lane, const struct dl_phdr_info *info,
@@ -65,7 +62,9 @@ static void write_module(struct lane *lane, const struct dl_phdr_info *info,
     trace_put(&out, info->dlpi_addr);
     trace_put(&out, extent.start);
     trace_put(&out, extent.end);
-    put_build_id(&out, info);
+    size_t id_bytes;
+    const uint8_t *id = modules_build_id(info, &id_bytes);
+    trace_put_bytes(&out, id, id_bytes);
     trace_put_string(&out, realpath(name, absolute) ? absolute : info->dlpi_name);
     lane_write(lane, TRACE_RECORD_MODULE, &out, NULL);
     lane->module_count %= LANE_MODULES;

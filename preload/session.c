@@ -12,6 +12,7 @@
 #include "lane.h"
 #include "machine.h"
 #include "message.h"
+#include "plan/plan.h"
 #include "stack.h"
 #include "trace_file.h"
 
@@ -88,14 +89,20 @@ static bool start(void)
         message_print("this NVIDIA driver is too old; the program runs unrecorded");
         return false;
     }
+    lane_init();
+    if (plan_is_asked_for()) {
+        plan_start();
+        if (!getenv("MEMSPY_OUTPUT") && !getenv("MEMSPY_DEPTH"))
+            return false;
+    }
     enum depth depth = read_depth();
     if (!trace_file_create(depth == DEEP))
         return false;
     owner = getpid();
-    lane_init();
     machine_write_facts();
     write_unhooked();
-    stack_init();
+    if (!stack_init())
+        lane_write_fact(TRACE_FACT_NO_STACKS, "libunwind.so.8 was not found; install libunwind8");
     if (depth == CALLS)
         lane_write_fact(TRACE_FACT_NO_TIMINGS,
                         "recorded at depth \"calls\"; record with --depth timeline");

@@ -62,15 +62,15 @@ static void replace_memory_access(void *library)
 }
 
 /* Opened, not linked: in the global scope its _Unwind_* symbols would take over C++ exceptions. */
-void stack_init(void)
+bool stack_init(void)
 {
     void *library = loader_open(LIBUNWIND);
     if (!library)
         library = loader_open_bundled(LIBUNWIND);
     if (!library || !LOADER_BIND(unwind, library, "unw_backtrace"))
-        lane_write_fact(TRACE_FACT_NO_STACKS, LIBUNWIND " was not found; install libunwind8");
-    else
-        replace_memory_access(library);
+        return false;
+    replace_memory_access(library);
+    return true;
 }
 
 void stack_capture(struct stack *stack)

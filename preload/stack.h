@@ -9,7 +9,8 @@ struct stack {
     uint64_t hash;
 };
 
-void stack_init(void);
+/* False if libunwind was not found. */
+bool stack_init(void);
 void stack_capture(struct stack *stack);
 
 /* The stack's slot in this lane, after writing its definition if need be. */

@@ -10,6 +10,7 @@ import time
 import unittest
 
 from support.harness import BIN, MS, TESTS, Case, calls, hook_rows, ids
+from support.plans import Guards, PlanCase
 
 SKIP_STATUS = 77
 WORKLOADS, TWINS = BIN / "workloads", BIN / "twins"
@@ -143,6 +144,11 @@ def has_gpu():
     probe = "import ctypes; raise SystemExit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
     done = subprocess.run([sys.executable, "-c", probe], capture_output=True, check=False)
     return done.returncode == 0
+
+
+class PlansOnTheGpu(PlanCase, Guards):
+    environment = {}  # noqa: RUF012
+    seeds = 3
 
 
 if __name__ == "__main__":

@@ -170,7 +170,8 @@ class TheProgramComesFirst(Case):
 
     def test_only_hooks_are_exported_and_only_libc_is_needed(self):
         names = self.command("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
-        self.assertEqual([name for name in names if not re.match("cu[A-Z]", name)], ["dlsym"])
+        others = " ".join(name for name in names if not re.match("cu[A-Z]", name))
+        self.assertEqual(others, "dlsym free madvise mmap mmap64 mprotect mremap munmap realloc")
         needed = re.findall(r"NEEDED.*\[(.*?)[.-]", self.command("readelf", "-d", LIBRARY).stdout)
         self.assertLessEqual(set(needed), {"libc", "libdl", "libpthread", "ld"})
 

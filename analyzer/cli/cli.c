@@ -65,8 +65,8 @@ bool cli_move_aside(const char *path, GError **error)
         older = g_strdup_printf("%s.old%u", path, number);
     }
     if (g_rename(path, older) != 0)
-        return FAIL(error, "cannot move the earlier %s aside: %s. Choose another file with -o.",
-                    path, g_strerror(errno));
+        return FAIL(error, "cannot move the earlier %s aside: %s. Choose another file.", path,
+                    g_strerror(errno));
     cli_say("the earlier %s is now %s", path, older);
     return true;
 }

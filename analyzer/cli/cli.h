@@ -17,6 +17,7 @@ int command_report(const struct command *command, char **words);
 int command_replay(const struct command *command, char **words);
 int command_calibrate(const struct command *command, char **words);
 int command_strip(const struct command *command, char **words);
+int command_try(const struct command *command, char **words);
 int command_run(const struct command *command, char **words);
 
 /* Parses the NULL-ended list of option tables, and returns the other words, or NULL after saying

@@ -1,12 +1,15 @@
 #include "cli/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "preload/plan_format.h"
 
 #define LIBRARY "libmemspy.so"
 
@@ -38,7 +41,17 @@ static char **add_to_list(char **environment, const char *name, const char *item
 /* Last in the list, since a sanitizer's library must stay first. */
 static char **make_environment(const struct launch *launch, const char *library)
 {
-    char **environment = g_environ_setenv(g_get_environ(), "MEMSPY_OUTPUT", launch->output, TRUE);
+    char **environment = g_get_environ();
+    if (launch->output) {
+        environment = g_environ_setenv(environment, "MEMSPY_OUTPUT", launch->output, TRUE);
+    } else if (launch->plan) {
+        environment = g_environ_unsetenv(environment, "MEMSPY_OUTPUT");
+        environment = g_environ_unsetenv(environment, "MEMSPY_DEPTH");
+        environment = g_environ_setenv(environment, "MEMSPY_PLAN", launch->plan, TRUE);
+        environment = g_environ_setenv(environment, PLAN_COUNTS_VARIABLE, launch->counts, TRUE);
+    } else {
+        return environment;
+    }
     if (launch->depth)
         environment = g_environ_setenv(environment, "MEMSPY_DEPTH", launch->depth, TRUE);
     if (!strchr(library, ' '))
@@ -53,6 +66,13 @@ static void relay(int signal, siginfo_t *info, void *context)
     (void)context;
     if (child > 0 && info->si_code <= 0)
         kill(child, signal);
+}
+
+static void stop_child(int signal)
+{
+    (void)signal;
+    if (child > 0)
+        kill(child, SIGKILL);
 }
 
 static void start_relaying(struct sigaction *before)
@@ -70,6 +90,10 @@ static int spawn_and_wait(const struct launch *launch, char **environment, int *
     struct sigaction before[G_N_ELEMENTS(relayed_signals)];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (launch->streams[fd])
+            posix_spawn_file_actions_addopen(&actions, fd, launch->streams[fd],
+                                             fd ? O_WRONLY | O_CREAT | O_TRUNC : O_RDONLY, 0600);
     if (launch->stdout_to_stderr)
         posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
@@ -78,9 +102,15 @@ static int spawn_and_wait(const struct launch *launch, char **environment, int *
     int failure =
         posix_spawnp(&pid, launch->command[0], &actions, NULL, launch->command, environment);
     child = pid;
+    if (launch->limit_s) {
+        signal(SIGALRM, stop_child);
+        alarm(launch->limit_s);
+    }
     while (!failure && waitpid(pid, status, 0) < 0)
         failure = errno == EINTR ? 0 : errno;
     child = 0;
+    if (launch->limit_s)
+        alarm(0);
     for (size_t i = 0; i < G_N_ELEMENTS(relayed_signals); i++)
         sigaction(relayed_signals[i], &before[i], NULL);
     posix_spawn_file_actions_destroy(&actions);
@@ -97,6 +127,24 @@ bool launch_and_wait(const struct launch *launch, int *status, GError **error)
     int failure = spawn_and_wait(launch, environment, status);
     return !failure || FAIL(error, "cannot run %s: %s. Check its path, and that it is executable.",
                             launch->command[0], g_strerror(failure));
+}
+
+static void add_word(GString *line, const char *before, const char *word)
+{
+    g_autofree char *quoted = g_shell_quote(word);
+    bool is_plain = g_regex_match_simple("\\A[\\w./:,+-]+\\z", word, G_REGEX_RAW, 0);
+    g_string_append_printf(line, "%s%s", before, is_plain ? word : quoted);
+}
+
+char *launch_spell(char **command, const char *plan)
+{
+    g_autofree char *library = find_library(), *path = g_canonicalize_filename(plan, NULL);
+    GString *line = g_string_new("");
+    add_word(line, "MEMSPY_PLAN=", path);
+    add_word(line, " LD_PRELOAD=", library && !strchr(library, ' ') ? library : LIBRARY);
+    for (; *command; command++)
+        add_word(line, " ", *command);
+    return g_string_free(line, FALSE);
 }
 
 int launch_end_alike(int status)

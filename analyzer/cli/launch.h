@@ -5,12 +5,20 @@
 
 struct launch {
     char **command;
-    const char *output, *depth; /* for MEMSPY_OUTPUT and MEMSPY_DEPTH; the depth may be NULL */
+    /* The library is preloaded to record to `output`, or else to apply `plan`, or else not at all.
+     */
+    const char *output, *depth; /* the depth may be NULL */
+    const char *plan, *counts;
+    const char *streams[3]; /* files in place of stdin, stdout and stderr; or NULL */
     bool stdout_to_stderr;
+    unsigned limit_s; /* after which it is killed; 0 for never */
 };
 
 /* Gives the status as waitpid does. A command that cannot be run is an error. */
 bool launch_and_wait(const struct launch *launch, int *status, GError **error);
+
+/* The shell command that runs a command with a plan. The caller frees it. */
+char *launch_spell(char **command, const char *plan);
 
 /* Ends this process as the command ended: with its exit status, or by its signal. */
 int launch_end_alike(int status);

@@ -40,14 +40,14 @@ const GOptionEntry record_options[] = {
      "Keep at most this much code and data (default 256M)", "SIZE"},
     {0}};
 
-static char *choose_path(const char *program)
+static char *choose_path(const char *program, const char *usual)
 {
     const char *wanted = output ? output : g_getenv("MEMSPY_OUTPUT");
     g_autofree char *name = g_path_get_basename(program);
     g_autofree char *fallback = g_strdup_printf("memspy.%.100s.%d" SUFFIX, name, getpid());
     g_autofree char *folder = g_get_current_dir();
     if (!wanted || !*wanted)
-        wanted = fallback;
+        wanted = usual ? usual : fallback;
     /* Absolute, since the program may change its directory. */
     return g_path_is_absolute(wanted) ? g_strdup(wanted) : g_build_filename(folder, wanted, NULL);
 }
@@ -119,18 +119,18 @@ static void finish_siblings(const char *path, GHashTable *before)
             add_source_lines(sibling->data);
 }
 
-bool record_command(char **command, const char *default_depth, bool stdout_to_stderr,
-                    struct recording *recording, GError **error)
+bool record_command(struct launch launch, struct recording *recording, GError **error)
 {
+    char **command = launch.command;
     if (!*command)
         return FAIL(error, "there is no command to record. Give one after --, as in: -- ./app");
-    g_autofree char *path = choose_path(command[0]);
+    g_autofree char *path = choose_path(command[0], launch.output);
     if (!make_room(path, error))
         return false;
     g_autoptr(GHashTable) siblings = list_siblings(path);
-    const char *chosen = depth || g_getenv("MEMSPY_DEPTH") ? depth : default_depth;
-    if (!launch_and_wait(&(struct launch){command, path, chosen, stdout_to_stderr},
-                         &recording->status, error))
+    launch.output = path;
+    launch.depth = depth || g_getenv("MEMSPY_DEPTH") ? depth : launch.depth;
+    if (!launch_and_wait(&launch, &recording->status, error))
         return false;
     signal(SIGXFSZ, SIG_IGN); /* adding source lines then fails with a message */
     bool has_trace = trace_peek(path, &(struct trace_header){0});
@@ -158,7 +158,7 @@ int command_record(const struct command *command, char **words)
     struct recording recording = {0};
     if (!rest)
         return EXIT_BAD_INPUT;
-    if (!record_command(rest, NULL, false, &recording, &error))
+    if (!record_command((struct launch){.command = rest}, &recording, &error))
         return cli_fail("%s", error->message);
     g_free(recording.path);
     return launch_end_alike(recording.status);

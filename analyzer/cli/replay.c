@@ -32,49 +32,92 @@ static struct estimates *simulate(const struct pattern *pattern, const struct pr
     return estimates;
 }
 
-bool replay_model(const struct model *model, const struct profile *profile, json_t **json,
-                  GError **error)
+struct estimates *replay_estimate(const struct pattern *pattern, const struct profile *profile,
+                                  GError **error)
 {
     struct replay_options settings = {gpu_settings.max_managed_bytes, gpu_settings.device,
                                       show_progress};
-    struct trial_options trials = {settings.max_managed_bytes, settings.device};
+    struct estimates *estimates =
+        profile ? simulate(pattern, profile, error) : replay_pattern(pattern, &settings, error);
+    cli_progress_end();
+    return estimates;
+}
+
+bool replay_model(const struct model *model, const struct profile *profile,
+                  struct replayed *replayed, GError **error)
+{
+    struct trial_options trials = {gpu_settings.max_managed_bytes, gpu_settings.device};
     cli_progress("Trying the program's kernels");
     struct known_kernels *known =
         profile || !model->has_timings ? NULL : trials_run(model, &trials);
+    cli_progress_end();
     struct pattern *pattern = pattern_build(model, known, error);
     if (pattern && !profile)
         trials_describe(model, known, pattern->notes);
     trials_free(known);
-    struct estimates *estimates = !pattern  ? NULL
-                                  : profile ? simulate(pattern, profile, error)
-                                            : replay_pattern(pattern, &settings, error);
-    bool replayed = estimates != NULL;
-    cli_progress_end();
-    if (replayed) {
-        struct advice advice = advice_choose(estimates);
-        if (cli_wants_json())
-            *json = render_replay_json(&advice);
+    struct estimates *estimates = pattern ? replay_estimate(pattern, profile, error) : NULL;
+    if (estimates)
+        *replayed = (struct replayed){profile, pattern, estimates, advice_choose(estimates)};
+    else
+        pattern_free(pattern);
+    return estimates != NULL;
+}
+
+json_t *replay_show(const struct replayed *replayed)
+{
+    if (cli_wants_json())
+        return render_replay_json(&replayed->advice);
+    render_replay_text(stdout, &replayed->advice, cli_max_rows());
+    return NULL;
+}
+
+void replay_clear(struct replayed *replayed)
+{
+    advice_clear(&replayed->advice);
+    estimates_free(replayed->estimates);
+    pattern_free(replayed->pattern);
+}
+
+static void write_plan(struct replayed *replayed, json_t *json, GError **error)
+{
+    struct plan *plan = plan_make(replayed, error);
+    if (plan && plan_save(plan, plan_path, error)) {
+        if (json)
+            json_object_set_new(json, "plan", render_plan_json(plan));
         else
-            render_replay_text(stdout, &advice, cli_max_rows());
-        advice_clear(&advice);
+            render_plan_text(stdout, plan, cli_max_rows());
+        cli_say("wrote the plan to %s; memspy try would also check it", plan_path);
     }
-    estimates_free(estimates);
-    pattern_free(pattern);
-    return replayed;
+    plan_free(plan);
+}
+
+static void answer(const struct model *model, const struct profile *profile, GError **error)
+{
+    struct replayed replayed;
+    if (!replay_model(model, profile, &replayed, error))
+        return;
+    json_t *json = replay_show(&replayed);
+    if (!json)
+        text_notes(stdout, model->notes);
+    if (plan_path)
+        write_plan(&replayed, json, error);
+    if (json)
+        cli_print_json(json);
+    replay_clear(&replayed);
 }
 
 int command_replay(const struct command *command, char **words)
 {
     g_auto(GStrv) paths =
         cli_parse(command, words, false,
-                  (const GOptionEntry *[]){machine_option, gpu_options, cli_output_options, NULL});
+                  (const GOptionEntry *[]){machine_option, plan_options, gpu_options,
+                                           cli_output_options, NULL});
     g_autoptr(GError) error = NULL;
-    json_t *json = NULL;
     if (!paths)
         return EXIT_BAD_INPUT;
     if (g_strv_length(paths) != 1)
         return cli_fail("name one trace, as in: %s", command->example);
-    struct model *model = load_model(*paths, &error);
+    struct model *model = plan_check_options(&error) ? load_model(*paths, &error) : NULL;
     if (!model)
         return cli_fail("%s", error->message);
     struct profile *profile = machine_is_chosen() ? machine_load(model, &error) : NULL;
@@ -84,12 +127,9 @@ int command_replay(const struct command *command, char **words)
             "there is no profile of the machine that recorded %s. Run `memspy calibrate` there, "
             "and give its file to --machine.",
             *paths);
-    bool replayed = !error && replay_model(model, profile, &json, &error);
+    if (!error)
+        answer(model, profile, &error);
     profile_free(profile);
-    if (json)
-        cli_print_json(json);
-    else if (replayed)
-        text_notes(stdout, model->notes);
     unload_model(model);
-    return replayed ? 0 : cli_fail("%s", error->message);
+    return error ? cli_fail("%s", error->message) : 0;
 }

@@ -15,7 +15,12 @@ static int analyze(const char *path)
     json_t *replay = NULL;
     if (!cli_wants_json())
         putchar('\n');
-    bool replayed = replay_model(model, NULL, &replay, &error);
+    struct replayed result;
+    bool replayed = replay_model(model, NULL, &result, &error);
+    if (replayed) {
+        replay = replay_show(&result);
+        replay_clear(&result);
+    }
     if (replayed && !cli_wants_json())
         putchar('\n');
     g_autoptr(GError) unpriced = NULL;
@@ -39,7 +44,8 @@ int command_run(const struct command *command, char **words)
     struct recording recording = {0};
     if (!rest)
         return EXIT_BAD_INPUT;
-    if (!record_command(rest, "deep", cli_wants_json(), &recording, &error))
+    struct launch launch = {.command = rest, .depth = "deep", .stdout_to_stderr = cli_wants_json()};
+    if (!record_command(launch, &recording, &error))
         return cli_fail("%s", error->message);
     g_autofree char *path = recording.path;
     if (recording.status == 0)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "model/model.h"
-#include "profile/profile.h"
+#include "cli/launch.h"
+#include "plan/plan.h"
 
 /* gpu_options.c */
 
@@ -34,11 +34,10 @@ struct recording {
     int status; /* as waitpid gives it */
 };
 
-/* The depth is that of --depth, or else of MEMSPY_DEPTH, or else this one. */
-bool record_command(char **command, const char *default_depth, bool stdout_to_stderr,
-                    struct recording *recording, GError **error);
+/* The launch's output and depth may be NULL, and give way to the options and the environment. */
+bool record_command(struct launch launch, struct recording *recording, GError **error);
 
-/* report.c; these and the next print the text, or with --json return the object */
+/* report.c; report_model and replay_show print the text, or with --json return the object */
 
 struct model *load_model(const char *path, GError **error);
 void unload_model(struct model *model);
@@ -46,6 +45,28 @@ json_t *report_model(const struct model *model, const struct profile *profile);
 
 /* replay.c */
 
-/* With a profile it simulates, and needs no GPU. */
-bool replay_model(const struct model *model, const struct profile *profile, json_t **json,
-                  GError **error);
+struct replayed {
+    const struct profile *profile;
+    struct pattern *pattern;
+    struct estimates *estimates;
+    struct advice advice;
+};
+
+/* With a profile these two simulate, and need no GPU. */
+bool replay_model(const struct model *model, const struct profile *profile,
+                  struct replayed *replayed, GError **error);
+struct estimates *replay_estimate(const struct pattern *pattern, const struct profile *profile,
+                                  GError **error);
+json_t *replay_show(const struct replayed *replayed);
+void replay_clear(struct replayed *replayed);
+
+/* plan_options.c */
+
+extern const GOptionEntry plan_options[];
+extern char *plan_path;
+
+bool plan_check_options(GError **error);
+
+/* It changes the pattern, so the replay must have been shown by then. */
+struct plan *plan_make(struct replayed *replayed, GError **error);
+bool plan_save(const struct plan *plan, const char *path, GError **error);

@@ -154,5 +154,6 @@ void model_free(struct model *model)
     g_free(model->is_probed);
     g_free(model->call_ops);
     g_free(model->wait_ns);
+    g_free(model->anchors);
     g_free(model);
 }

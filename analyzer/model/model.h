@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/mode.h"
+#include "preload/plan_format.h"
 #include "trace/trace.h"
 
 #define SITE_FRAMES 3
@@ -18,6 +19,12 @@ struct site {
     bool in_library;  /* one of NVIDIA's, such as cuBLAS, made the call for that line */
     uint32_t frame_count;
     struct site_frame frames[SITE_FRAMES];
+};
+
+/* The frames by which a plan finds a stack's site again: the user's, in files with a build id. */
+struct anchor {
+    uint32_t frame_count;
+    struct trace_frame frames[PLAN_MAX_FRAMES];
 };
 
 /* Whether the line is the program's own, and no library's or framework's with its own pools. */
@@ -74,6 +81,7 @@ struct episode {
 struct model {
     struct trace *trace;
     GArray *sites, *buffers, *streams, *ops, *parts;
+    struct anchor *anchors; /* for each stack of the trace */
     uint32_t event_count;
     uint64_t resident_threads[TRACE_MAX_DEVICES]; /* that each GPU holds at once; 0 if unknown */
     bool has_one_copy_engine[TRACE_MAX_DEVICES];
@@ -138,7 +146,7 @@ struct transfer {
 bool model_transfer(const struct model *model, uint32_t call, struct transfer *transfer);
 
 /* Pageable uploads up to this size are staged at once, and pinning them gains nothing. */
-#define STAGED_BYTES (64 * KIB)
+#define STAGED_BYTES ((uint64_t)PLAN_STAGED_BYTES)
 
 /* How a call of this kind holds its thread. */
 enum hold {

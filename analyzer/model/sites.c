@@ -15,6 +15,8 @@ struct walk {
     const char *kernel; /* its host-side stub has the same short name */
     uint64_t hash;      /* of all the user's frames, also those that the site has no room for */
     uint32_t named_count;
+    struct anchor anchor;
+    bool is_users; /* the frame being visited */
     bool done;
 };
 
@@ -98,6 +100,7 @@ static void name_call(struct walk *walk, struct trace *trace, const char *functi
 static void add_user_frame(struct walk *walk, struct site_frame frame)
 {
     const struct source_place *place = &frame.place;
+    walk->is_users = true;
     /* Recursion, or a function that the compiler split in two. */
     if (walk->site.frame_count && *place->function &&
         walk->site.frames[walk->site.frame_count - 1].place.function == place->function)
@@ -130,7 +133,8 @@ static void visit(struct walk *walk, struct trace *trace, struct site_frame fram
         if (is_runtime_call(&frame.place))
             name_call(walk, trace, function);
         walk->site.frame_count = 0; /* nameless frames inside this one were CUDA's too */
-        walk->hash = 0;
+        walk->hash = walk->anchor.frame_count = 0;
+        walk->is_users = false;
     } else {
         add_user_frame(walk, frame);
     }
@@ -150,12 +154,16 @@ static void visit_frame(struct site_finder *finder, struct walk *walk, struct tr
         return;
     }
     struct trace_symbol symbol = symbolizer_find(finder->symbolizer, frame);
+    walk->is_users = false;
     if (!symbol.place_count)
         visit(walk, trace, (struct site_frame){{"", "", 0}, module, frame.offset});
     for (uint32_t i = 0; i < symbol.place_count && !walk->done; i++) {
         struct source_place place = *AT(trace->places, struct source_place, symbol.first_place + i);
         visit(walk, trace, (struct site_frame){place, module, frame.offset});
     }
+    if (walk->is_users && frame.module != NONE && walk->anchor.frame_count < PLAN_MAX_FRAMES &&
+        *AT(trace->modules, struct trace_module, frame.module)->build_id)
+        walk->anchor.frames[walk->anchor.frame_count++] = frame;
 }
 
 static uint32_t find_new(struct site_finder *finder, const struct trace_shape *shape)
@@ -166,6 +174,7 @@ static uint32_t find_new(struct site_finder *finder, const struct trace_shape *s
     struct walk walk = {.site.call = shape->runtime_name, .kernel = kernel};
     for (uint32_t i = 0; i < stack->frame_count && !walk.done; i++)
         visit_frame(finder, &walk, *AT(trace->frames, struct trace_frame, stack->first_frame + i));
+    finder->model->anchors[shape->stack] = walk.anchor;
     struct key key = {(uintptr_t)walk.site.call, walk.hash, 0};
     index_item(finder->by_content, key, finder->model->sites, &walk.site);
     return index_get(finder->by_content, key);
@@ -185,6 +194,7 @@ uint32_t site_finder_find(struct site_finder *finder, const struct trace_shape *
 struct site_finder *site_finder_new(struct model *model)
 {
     struct site_finder *finder = g_new(struct site_finder, 1);
+    model->anchors = g_new0(struct anchor, model->trace->stacks->len);
     *finder = (struct site_finder){model, symbolizer_new(model->trace, model->notes), index_new(),
                                    index_new()};
     return finder;

@@ -115,6 +115,16 @@ struct pattern *pattern_build(const struct model *model, const struct known_kern
     return pattern;
 }
 
+bool pattern_keep_copies_blocking(struct pattern *pattern)
+{
+    bool has_changed = false;
+    FOR_EACH(struct step, step, pattern->steps)
+        if (step_is_copy(step) && !step->is_blocking && step->size_bytes > STAGED_BYTES &&
+            pattern_buffer(pattern, step->host.buffer)->mode == MODE_PAGEABLE)
+            step->is_blocking = has_changed = true;
+    return has_changed;
+}
+
 void pattern_free(struct pattern *pattern)
 {
     if (!pattern)

@@ -155,6 +155,9 @@ struct pattern *pattern_build(const struct model *model, const struct known_kern
                               GError **error);
 void pattern_free(struct pattern *pattern);
 
+/* Makes large copies of pageable buffers block in every mode, as a plan does. False if all did. */
+bool pattern_keep_copies_blocking(struct pattern *pattern);
+
 /* A rough time for the step in a slow mode. It sizes the replay, and is in no result. */
 double step_cost_ns(const struct pattern *pattern, const struct step *step);
 

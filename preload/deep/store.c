@@ -1,12 +1,12 @@
 #include "store.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <zstd.h>
 
 #include "../base.h"
 #include "../loader.h"
 #include "../message.h"
+#include "../number.h"
 
 #define LIBZSTD "libzstd.so.1"
 #define LEVEL 1
@@ -22,18 +22,10 @@ static uint8_t packed[TRACE_PIECE_BYTES];
 
 static void read_budget(void)
 {
-    static const char prefixes[] = "KMG";
     const char *text = getenv("MEMSPY_MAX_CAPTURE");
-    if (!text || !*text)
-        return;
-    char *rest;
-    uint64_t bytes = strtoull(text, &rest, 10);
-    const char *prefix = *rest ? strchr(prefixes, toupper((unsigned char)*rest)) : NULL;
-    if (!isdigit((unsigned char)*text) || rest[prefix != NULL] || (prefix && bytes >> 32))
+    if (text && *text && !number_read_size(text, &budget_bytes))
         message_print("MEMSPY_MAX_CAPTURE is \"%s\", but must be a size such as 64M; using 256M",
                       text);
-    else
-        budget_bytes = prefix ? bytes << 10 * (prefix - prefixes + 1) : bytes;
 }
 
 void store_init(void)

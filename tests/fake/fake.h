@@ -41,5 +41,18 @@ long fake_setting(const char *variable, long fallback);
 
 bool fake_is_device(uint64_t address);
 
+enum fake_locking {
+    FAKE_PAGEABLE,
+    FAKE_PARTLY_LOCKED,
+    FAKE_LOCKED
+};
+enum fake_locking fake_locking(uint64_t address, uint64_t bytes);
+
+/* Makes the copy that FAKE_CUDA_DEFERS has put off. */
+void fake_finish_copies(void);
+
+/* A call that is unsafe during a capture spoils it, unless the thread has relaxed its mode. */
+void fake_disturb_capture(void);
+
 /* Aborts unless the GPU could touch this range. */
 void fake_check_range(uint64_t address, uint64_t bytes);

@@ -1,5 +1,6 @@
 /* The fake driver's memory. At exit it writes its peaks and leaks to the file in FAKE_CUDA_LOG.
- * FAKE_CUDA_FREE_BYTES is what the GPU has free; FAKE_CUDA_NO_MANAGED makes that kind run out. */
+ * FAKE_CUDA_FREE_BYTES is what the GPU has free; FAKE_CUDA_NO_MANAGED makes that kind run out,
+ * FAKE_CUDA_NO_REGISTER that one, and FAKE_CUDA_DEVICE_BYTES is all the device memory there is. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,8 +21,10 @@ enum kind {
 static struct block {
     uint64_t address, bytes;
     enum kind kind;
+    uint64_t id;
 } blocks[MAX_BLOCKS];
-static size_t block_count, registrations;
+static size_t block_count, registrations, last_id;
+static uint64_t combined_bytes;
 static uint64_t live_bytes[KIND_COUNT], peak_bytes[KIND_COUNT];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -30,6 +33,7 @@ static CUresult add(struct block block)
     pthread_mutex_lock(&lock);
     if (block_count == MAX_BLOCKS)
         abort();
+    block.id = ++last_id;
     blocks[block_count++] = block;
     live_bytes[block.kind] += block.bytes;
     if (live_bytes[block.kind] > peak_bytes[block.kind])
@@ -45,7 +49,7 @@ static CUresult allocate(enum kind kind, void *result, size_t bytes)
     if (memory == MAP_FAILED)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *(void **)result = memory;
-    return add((struct block){(uintptr_t)memory, bytes, kind});
+    return add((struct block){(uintptr_t)memory, bytes, kind, 0});
 }
 
 /* A copy of the block that holds the address, which `remove` takes away; empty if there is none. */
@@ -68,6 +72,7 @@ static struct block find(uint64_t address, bool remove)
 
 static CUresult release(uint64_t address)
 {
+    fake_finish_copies();
     struct block block = find(address, true);
     if (block.address && block.kind != REGISTERED)
         munmap((void *)block.address, block.bytes);
@@ -78,6 +83,19 @@ bool fake_is_device(uint64_t address)
 {
     struct block block = find(address, false);
     return block.address && (block.kind == DEVICE || block.kind == MANAGED);
+}
+
+enum fake_locking fake_locking(uint64_t address, uint64_t bytes)
+{
+    enum fake_locking locking = FAKE_PAGEABLE;
+    pthread_mutex_lock(&lock);
+    for (const struct block *block = blocks; block < blocks + block_count; block++)
+        if (address < block->address + block->bytes && block->address < address + bytes)
+            locking = address >= block->address && address + bytes <= block->address + block->bytes
+                          ? FAKE_LOCKED
+                          : FAKE_PARTLY_LOCKED;
+    pthread_mutex_unlock(&lock);
+    return locking;
 }
 
 void fake_check_range(uint64_t address, uint64_t bytes)
@@ -92,6 +110,8 @@ void fake_check_range(uint64_t address, uint64_t bytes)
 
 DRIVER(cuMemAlloc_v2, CUdeviceptr *address, size_t bytes)
 {
+    if (live_bytes[DEVICE] + bytes > (uint64_t)fake_setting("FAKE_CUDA_DEVICE_BYTES", -1))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     return allocate(DEVICE, address, bytes);
 }
 
@@ -103,13 +123,18 @@ DRIVER(cuMemAllocManaged, CUdeviceptr *address, size_t bytes, unsigned flags)
 
 DRIVER(cuMemHostAlloc, void **address, size_t bytes, unsigned flags)
 {
+    combined_bytes += flags & CU_MEMHOSTALLOC_WRITECOMBINED ? bytes : 0;
     return allocate(PINNED, address, bytes);
 }
 
 DRIVER(cuMemHostRegister_v2, void *address, size_t bytes, unsigned flags)
 {
     registrations++;
-    return add((struct block){(uintptr_t)address, bytes, REGISTERED});
+    if (getenv("FAKE_CUDA_NO_REGISTER"))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (fake_locking((uintptr_t)address, bytes) != FAKE_PAGEABLE)
+        return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    return add((struct block){(uintptr_t)address, bytes, REGISTERED, 0});
 }
 
 DRIVER(cuMemFree_v2, CUdeviceptr address)
@@ -124,6 +149,7 @@ DRIVER(cuMemFreeHost, void *address)
 
 DRIVER(cuMemHostUnregister, void *address)
 {
+    fake_disturb_capture();
     return release((uintptr_t)address);
 }
 
@@ -136,8 +162,22 @@ DRIVER(cuMemHostGetDevicePointer_v2, CUdeviceptr *alias, void *address, unsigned
 DRIVER(cuPointerGetAttributes, unsigned count, CUpointer_attribute *names, void **values,
        CUdeviceptr address)
 {
-    *(unsigned *)values[0] = fake_is_device(address) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+    struct block block = find(address, false);
+    for (unsigned i = 0; i < count; i++)
+        if (names[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)values[i] = !block.address            ? 0
+                                     : fake_is_device(address) ? CU_MEMORYTYPE_DEVICE
+                                                               : CU_MEMORYTYPE_HOST;
+        else
+            *(uint64_t *)values[i] =
+                names[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID ? block.id : address;
     return CUDA_SUCCESS;
+}
+
+DRIVER(cuPointerGetAttribute, void *value, CUpointer_attribute name, CUdeviceptr address)
+{
+    return find(address, false).address ? fake_cuPointerGetAttributes(1, &name, &value, address)
+                                        : CUDA_ERROR_INVALID_VALUE;
 }
 
 DRIVER(cuMemGetAddressRange_v2, CUdeviceptr *base, size_t *bytes, CUdeviceptr address)
@@ -163,8 +203,8 @@ __attribute__((destructor)) static void write_log(void)
         return;
     fprintf(log,
             "{\"device\": %lu, \"pinned\": %lu, \"managed\": %lu, \"registered\": %lu, "
-            "\"registrations\": %zu, \"leaks\": %zu}\n",
+            "\"registrations\": %zu, \"leaks\": %zu, \"write_combined\": %lu}\n",
             peak_bytes[DEVICE], peak_bytes[PINNED], peak_bytes[MANAGED], peak_bytes[REGISTERED],
-            registrations, block_count);
+            registrations, block_count, combined_bytes);
     fclose(log);
 }

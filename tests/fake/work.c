@@ -1,6 +1,7 @@
 /* The fake driver's copies, kernels, streams and events. Uploads of FAKE_CUDA_SPOILS_UPLOADS bytes
  * arrive with a wrong one, and so do downloads of FAKE_CUDA_SPOILS_DOWNLOADS. FAKE_CUDA_KERNEL
- * makes the kernel "3_add" crash, hang or be slow. */
+ * makes the kernel "3_add" crash, hang or be slow. With FAKE_CUDA_DEFERS, an asynchronous copy of
+ * page-locked memory takes place only at the thread's next work or wait. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,8 +26,28 @@ static CUmodule kernel_module;
 static uint64_t event_ns[EVENTS];
 static _Atomic(uint64_t) busy_until_ns, kernels_ns, handle_count, capturing;
 
+static atomic_bool is_capture_spoiled;
+static __thread CUstreamCaptureMode capture_mode;
+static __thread struct {
+    uint64_t to, from, bytes;
+} deferred;
+
+void fake_finish_copies(void)
+{
+    if (deferred.bytes)
+        memcpy((void *)deferred.to, (void *)deferred.from, deferred.bytes);
+    deferred.bytes = 0;
+}
+
+void fake_disturb_capture(void)
+{
+    if (capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        is_capture_spoiled = true;
+}
+
 static CUresult wait_for_gpu(void)
 {
+    fake_finish_copies();
     while (fake_now_ns() < busy_until_ns)
         continue;
     return CUDA_SUCCESS;
@@ -51,8 +72,15 @@ static CUresult copy(uint64_t to, uint64_t from, size_t bytes, CUstream stream)
 {
     struct fake_work work = {
         .to_device = fake_is_device(to), .from_device = fake_is_device(from), .bytes = bytes};
-    fake_check_range(work.to_device ? to : from, bytes);
-    memcpy((void *)to, (void *)from, bytes);
+    if (work.to_device || work.from_device)
+        fake_check_range(work.to_device ? to : from, bytes);
+    enum fake_locking target = fake_locking(to, bytes), source = fake_locking(from, bytes);
+    if (target == FAKE_PARTLY_LOCKED || source == FAKE_PARTLY_LOCKED)
+        return CUDA_ERROR_INVALID_VALUE;
+    fake_finish_copies();
+    deferred = (__typeof__(deferred)){to, from, bytes};
+    if (target == FAKE_PAGEABLE || source == FAKE_PAGEABLE || !getenv("FAKE_CUDA_DEFERS"))
+        fake_finish_copies();
     const char *spoils = work.to_device ? "FAKE_CUDA_SPOILS_UPLOADS" : "FAKE_CUDA_SPOILS_DOWNLOADS";
     if ((long)bytes == fake_setting(spoils, -1))
         ((uint8_t *)to)[bytes / 3]++;
@@ -62,8 +90,8 @@ static CUresult copy(uint64_t to, uint64_t from, size_t bytes, CUstream stream)
 #define COPIES(blocking, async)                                                                    \
     blocking                                                                                       \
     {                                                                                              \
-        copy(to, from, bytes, NULL);                                                               \
-        return wait_for_gpu();                                                                     \
+        CUresult result = copy(to, from, bytes, NULL);                                             \
+        return result ? result : wait_for_gpu();                                                   \
     }                                                                                              \
     async                                                                                          \
     {                                                                                              \
@@ -87,6 +115,14 @@ DRIVER(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *rows, CUstream stream)
     return enqueue(work, work.bytes / COPY_BYTES_PER_NS, stream);
 }
 
+DRIVER(cuMemsetD8_v2, CUdeviceptr address, unsigned char byte, size_t bytes)
+{
+    fake_check_range(address, bytes);
+    fake_finish_copies();
+    memset((void *)address, byte, bytes);
+    return CUDA_SUCCESS;
+}
+
 DRIVER(cuMemPrefetchAsync, CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream)
 {
     fake_check_range(address, bytes);
@@ -99,6 +135,7 @@ DRIVER(cuModuleGetFunction, CUfunction *kernel, CUmodule module, const char *nam
     if (*kernel)
         return CUDA_SUCCESS;
     kernel_module = module;
+    name = strcmp(name, "add_one") == 0 ? "3_add" : name; /* PTX allows no digit first */
     snprintf(kernel_name, sizeof(kernel_name), "%s", name);
     parameter_count = strspn(name, "123456789") ? (size_t)(name[0] - '0') : 1;
     *kernel = (CUfunction)kernel_name;
@@ -169,6 +206,7 @@ DRIVER_TWIN(cuLaunchKernel, ptsz, CUfunction kernel, unsigned gx, unsigned gy, u
             unsigned bx, unsigned by, unsigned bz, unsigned shared, CUstream stream,
             void **arguments, void **extra)
 {
+    fake_finish_copies();
     const char *name = kernel ? (const char *)kernel : kernel_name;
     uint64_t ns = strcmp(name, STAND_IN_NAME) == 0 ? check_stand_in(arguments[0], gx)
                   : strcmp(name, PROBE_NAME) == 0  ? run_probe(arguments[0])
@@ -217,6 +255,14 @@ DRIVER(cuStreamBeginCapture_v2, CUstream stream)
 DRIVER(cuStreamEndCapture, void)
 {
     capturing = 0;
+    return is_capture_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+
+DRIVER(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *mode)
+{
+    CUstreamCaptureMode before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
     return CUDA_SUCCESS;
 }
 
@@ -246,6 +292,10 @@ DOES(DRIVER(cuCtxSynchronize, void), wait_for_gpu())
 DOES(DRIVER(cuEventSynchronize, void), wait_for_gpu())
 DOES(DRIVER_TWIN(cuStreamSynchronize, ptsz, void), wait_for_gpu())
 DOES(DRIVER(cuDevicePrimaryCtxRelease_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuDevicePrimaryCtxReset_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuGraphCreate, void), CUDA_SUCCESS)
+DOES(DRIVER(cuCtxPushCurrent_v2, void), CUDA_SUCCESS)
+DOES(DRIVER(cuCtxPopCurrent_v2, void), CUDA_SUCCESS)
 DOES(DRIVER(cuCtxSetCurrent, void), CUDA_SUCCESS)
 DOES(DRIVER(cuModuleUnload, void), CUDA_SUCCESS)
 DOES(DRIVER(cuStreamDestroy_v2, void), CUDA_SUCCESS)

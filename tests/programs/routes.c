@@ -45,7 +45,7 @@ static int call(enum hook_id id, int variant)
         fprintf(stderr, "%s gave %d\n", hook_rows[id].symbols[variant], result);
         exit(1);
     }
-    return 1;
+    return hook_rows[id].op != TRACE_OP_UNRECORDED;
 }
 
 int main(int argc, char **argv)

@@ -1,0 +1,70 @@
+/* Makes and saves the plan of the commands that take --plan. */
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+#include "cli/steps.h"
+#include "render/render.h"
+#include "util/files.h"
+
+char *plan_path;
+static enum mode forced_mode = MODE_NONE;
+
+static gboolean set_mode(const char *option, const char *value, gpointer data, GError **error)
+{
+    (void)data;
+    for (forced_mode = 0; forced_mode < MODE_COUNT; forced_mode++)
+        if (strcmp(value, mode_name(forced_mode)) == 0 && plan_can_apply(forced_mode))
+            return TRUE;
+    return FAIL(error,
+                "%s must be a mode that a plan can apply (registered, pinned, write-combined, "
+                "mapped, managed or managed-prefetch), not \"%s\"",
+                option, value);
+}
+
+const GOptionEntry plan_options[] = {
+    {"plan", 0, 0, G_OPTION_ARG_FILENAME, &plan_path, "Write the plan to FILE", "FILE"},
+    {"mode", 0, 0, G_OPTION_ARG_CALLBACK, set_mode, "Plan this mode, not the advice", "MODE"},
+    {0}};
+
+bool plan_check_options(GError **error)
+{
+    if (!plan_path)
+        return forced_mode == MODE_NONE || FAIL(error, "--mode is for a plan. Add --plan FILE.");
+    g_autofree char *folder = g_path_get_dirname(plan_path);
+    if (g_access(folder, W_OK | X_OK) != 0)
+        return FAIL(error, "cannot write %s: %s. Choose another file with --plan.", plan_path,
+                    g_strerror(errno));
+    g_autofree char *version = g_file_test(plan_path, G_FILE_TEST_IS_REGULAR)
+                                   ? file_line(plan_path, PLAN_MAGIC " ")
+                                   : NULL;
+    return version || !g_file_test(plan_path, G_FILE_TEST_EXISTS) ||
+           FAIL(error, "%s exists and is not a plan. Choose another file with --plan.", plan_path);
+}
+
+struct plan *plan_make(struct replayed *replayed, GError **error)
+{
+    const struct model *model = replayed->pattern->model;
+    struct estimates *blocking = NULL;
+    if (pattern_keep_copies_blocking(replayed->pattern) &&
+        !(blocking = replay_estimate(replayed->pattern, replayed->profile, error)))
+        return NULL;
+    struct profile *own = replayed->profile ? NULL : machine_load_recorded(model, NULL);
+    struct summary *summary = summary_build(model);
+    struct findings findings = findings_find(summary, own ? own : replayed->profile);
+    struct plan *plan = plan_choose(
+        &(struct plan_request){&replayed->advice, blocking ? blocking : replayed->estimates,
+                               &findings, forced_mode, gpu_settings.max_managed_bytes});
+    findings_clear(&findings);
+    summary_free(summary);
+    profile_free(own);
+    estimates_free(blocking);
+    return plan;
+}
+
+bool plan_save(const struct plan *plan, const char *path, GError **error)
+{
+    g_autofree char *text = render_plan_file(plan);
+    return (!g_file_test(path, G_FILE_TEST_EXISTS) || cli_move_aside(path, error)) &&
+           g_file_set_contents(path, text, -1, error);
+}

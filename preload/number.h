@@ -1,0 +1,10 @@
+/* Reads numbers from the environment and from plans. Nothing else may be in the text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool number_read(const char *text, int base, uint64_t *number);
+
+/* Bytes, with K, M or G for powers of 1024. */
+bool number_read_size(const char *text, uint64_t *bytes);

@@ -1,0 +1,130 @@
+/* Stands in for the C library's ways to give memory back, to release a plan's ranges first.
+ * Until a plan has registered something, each only passes the call on. */
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "../loader.h"
+#include "ranges.h"
+
+static struct {
+    _Atomic(__typeof__(free) *) free;
+    _Atomic(__typeof__(realloc) *) realloc;
+    __typeof__(malloc_usable_size) *block_bytes;
+    __typeof__(mmap) *mmap;
+    __typeof__(munmap) *munmap;
+    __typeof__(mremap) *mremap;
+    __typeof__(madvise) *madvise;
+    __typeof__(mprotect) *mprotect;
+} next;
+
+/* dlsym may free memory itself; that little is lost. */
+static bool find_allocator(void)
+{
+    static THREAD_LOCAL bool is_finding;
+    if (!next.free && !is_finding) {
+        is_finding = true;
+        next.realloc = (__typeof__(realloc) *)loader_find(RTLD_NEXT, "realloc");
+        next.free = (__typeof__(free) *)loader_find(RTLD_NEXT, "free");
+        is_finding = false;
+    }
+    return next.free != NULL;
+}
+
+/* Until now the others make system calls, since an allocator that is starting cannot serve dlsym.
+ */
+__attribute__((constructor)) static void find_functions(void)
+{
+    Dl_info allocator, measurer;
+    function_t block_bytes = loader_find(RTLD_NEXT, "malloc_usable_size");
+    if (find_allocator() && dladdr((void *)next.free, &allocator) &&
+        dladdr((void *)block_bytes, &measurer) && allocator.dli_fbase == measurer.dli_fbase)
+        next.block_bytes = (__typeof__(next.block_bytes))block_bytes;
+    LOADER_BIND(next.mmap, RTLD_NEXT, "mmap");
+    LOADER_BIND(next.munmap, RTLD_NEXT, "munmap");
+    LOADER_BIND(next.mremap, RTLD_NEXT, "mremap");
+    LOADER_BIND(next.madvise, RTLD_NEXT, "madvise");
+    LOADER_BIND(next.mprotect, RTLD_NEXT, "mprotect");
+}
+
+static bool has_ranges(void)
+{
+    return atomic_load_explicit(&ranges_slots_used, memory_order_relaxed);
+}
+
+static void release_block(void *block)
+{
+    if (block && has_ranges())
+        ranges_release_bytes(
+            extent_at((uintptr_t)block, next.block_bytes ? next.block_bytes(block) : 1));
+}
+
+static void release_pages(const void *start, size_t size_bytes)
+{
+    if (size_bytes && has_ranges())
+        ranges_release_bytes(extent_pages(extent_at((uintptr_t)start, size_bytes)));
+}
+
+EXPORTED void free(void *block)
+{
+    release_block(block);
+    if (next.free || find_allocator())
+        next.free(block);
+}
+
+EXPORTED void *realloc(void *block, size_t size_bytes)
+{
+    release_block(block);
+    return next.realloc || find_allocator() ? next.realloc(block, size_bytes) : NULL;
+}
+
+#define PASS_ON(name, type, ...)                                                                   \
+    (next.name ? next.name(__VA_ARGS__) : (type)syscall(SYS_##name, __VA_ARGS__))
+
+EXPORTED void *mmap(void *start, size_t size_bytes, int access, int flags, int fd, off_t offset)
+{
+    if (flags & MAP_FIXED)
+        release_pages(start, size_bytes);
+    return PASS_ON(mmap, void *, start, size_bytes, access, flags, fd, offset);
+}
+
+EXPORTED void *mmap64(void *start, size_t size_bytes, int access, int flags, int fd, off_t offset)
+{
+    return mmap(start, size_bytes, access, flags, fd, offset);
+}
+
+EXPORTED int munmap(void *start, size_t size_bytes)
+{
+    release_pages(start, size_bytes);
+    return PASS_ON(munmap, int, start, size_bytes);
+}
+
+EXPORTED void *mremap(void *start, size_t old_bytes, size_t new_bytes, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *target = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    release_pages(start, old_bytes);
+    release_pages(target, flags & MREMAP_FIXED ? new_bytes : 0);
+    return PASS_ON(mremap, void *, start, old_bytes, new_bytes, flags, target);
+}
+
+/* Some advice drops pages, and some fails on the seal. Only that on huge pages is common. */
+EXPORTED int madvise(void *start, size_t size_bytes, int advice)
+{
+    if (advice >= MADV_DONTNEED && advice != MADV_HUGEPAGE && advice != MADV_NOHUGEPAGE &&
+        advice != MADV_DONTFORK && advice != MADV_DOFORK)
+        release_pages(start, size_bytes);
+    return PASS_ON(madvise, int, start, size_bytes, advice);
+}
+
+EXPORTED int mprotect(void *start, size_t size_bytes, int access)
+{
+    release_pages(start, size_bytes);
+    return PASS_ON(mprotect, int, start, size_bytes, access);
+}

@@ -1,0 +1,118 @@
+#include "sites.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../modules.h"
+#include "../stack.h"
+#include "plan.h"
+
+#define REMEMBERED 1024
+#define RULE_BITS 16
+#define RULE_MASK ((1u << RULE_BITS) - 1)
+
+struct survey {
+    uintptr_t bases[PLAN_MAX_MODULES];
+    bool is_loaded[PLAN_MAX_MODULES], is_named[PLAN_MAX_MODULES];
+    bool has_program; /* it comes first */
+};
+
+static struct rules *rules;
+static _Atomic(uint64_t) answers[REMEMBERED]; /* a stack's hash, with a rule's index plus one */
+
+static bool has_build_id(const struct dl_phdr_info *info, const char *text)
+{
+    size_t size = 0;
+    const uint8_t *id = modules_build_id(info, &size);
+    if (strlen(text) != 2 * size)
+        return false;
+    for (size_t i = 0; i < size; i++) {
+        char digits[3];
+        snprintf(digits, sizeof(digits), "%02x", id[i]);
+        if (strncasecmp(digits, text + 2 * i, 2) != 0)
+            return false;
+    }
+    return true;
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    struct survey *survey = data;
+    char path[PATH_MAX], name[PLAN_NAME_BYTES];
+    plan_name_module(name, realpath(info->dlpi_name, path) ? path : info->dlpi_name);
+    for (size_t i = 0; i < rules->module_count; i++) {
+        const struct plan_module *module = &rules->modules[i];
+        survey->is_named[i] |=
+            module->is_program ? !survey->has_program : strcmp(name, module->name) == 0;
+        if (!has_build_id(info, module->build_id))
+            continue;
+        survey->bases[i] = info->dlpi_addr;
+        survey->is_loaded[i] = true;
+    }
+    survey->has_program = true;
+    return 0;
+}
+
+/* Returns the name of a module that is there in another build, or NULL. */
+static const char *take_survey(struct survey *survey)
+{
+    dl_iterate_phdr(visit, survey);
+    for (size_t i = 0; i < rules->module_count; i++)
+        if (survey->is_named[i] && !survey->is_loaded[i])
+            return rules->modules[i].name;
+    return NULL;
+}
+
+#define OTHER_BUILD "it is for another build of %s"
+
+bool sites_start(struct rules *read)
+{
+    rules = read;
+    const char *other = take_survey(&(struct survey){0});
+    if (other)
+        snprintf(rules->problem, sizeof(rules->problem), OTHER_BUILD, other);
+    return !other;
+}
+
+static bool matches(const struct rule *rule, const struct survey *survey, const struct stack *stack)
+{
+    size_t found = 0;
+    for (size_t i = stack->first; i < stack->end && found < rule->frame_count; i++) {
+        struct rule_frame frame = rule->frames[found];
+        found += survey->is_loaded[frame.module] &&
+                 (uintptr_t)stack->frames[i] == survey->bases[frame.module] + frame.offset;
+    }
+    return found == rule->frame_count;
+}
+
+/* A library may have been opened since the start, so each new stack has the modules checked. */
+static size_t search(const struct stack *stack, unsigned actions)
+{
+    struct survey survey = {0};
+    char problem[sizeof(rules->problem)];
+    const char *other = take_survey(&survey);
+    if (other) {
+        snprintf(problem, sizeof(problem), OTHER_BUILD, other);
+        plan_refuse(problem);
+    }
+    for (size_t i = 0; !other && i < rules->rule_count; i++)
+        if (rules->all[i].actions & actions && matches(&rules->all[i], &survey, stack))
+            return i + 1;
+    return 0;
+}
+
+const struct rule *sites_match(unsigned actions)
+{
+    if (!(rules->actions & actions) || plan_is_refused())
+        return NULL;
+    struct stack stack;
+    stack_capture(&stack);
+    uint64_t hash = stack.hash + ((uint64_t)actions << RULE_BITS);
+    _Atomic(uint64_t) *slot = &answers[(hash >> RULE_BITS) % REMEMBERED];
+    uint64_t answer = *slot;
+    if (answer >> RULE_BITS != hash >> RULE_BITS)
+        *slot = answer = (hash & ~(uint64_t)RULE_MASK) | search(&stack, actions);
+    return answer & RULE_MASK ? &rules->all[(answer & RULE_MASK) - 1] : NULL;
+}

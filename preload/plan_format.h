@@ -1,0 +1,90 @@
+/* The plan file's vocabulary; doc/plans.md describes the format. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PLAN_MAGIC "memspy-plan"
+#define PLAN_VERSION 1
+#define PLAN_MAX_BYTES (1u << 20)
+#define PLAN_MAX_MODULES 64
+#define PLAN_MAX_RULES 1024
+#define PLAN_MAX_FRAMES 8
+#define PLAN_NAME_BYTES 128
+#define PLAN_DEFAULT_MAX_MANAGED_BYTES (512ull << 20)
+#define PLAN_STAGED_BYTES 65536u /* the driver stages pageable uploads up to this size at once */
+
+enum plan_action {
+    PLAN_REGISTER,
+    PLAN_ASYNC,
+    PLAN_NEAR,
+    PLAN_REUSE,
+    PLAN_WRITE_COMBINED,
+    PLAN_CACHED,
+    PLAN_MAPPED,
+    PLAN_MANAGED,
+    PLAN_PREFETCH,
+    PLAN_ACTION_COUNT
+};
+
+#define PLAN_BIT(action) (1u << (action))
+
+static inline const char *plan_action_name(enum plan_action action)
+{
+    static const char *const names[] = {"register", "async",          "near",
+                                        "reuse",    "write-combined", "cached",
+                                        "mapped",   "managed",        "prefetch"};
+    return names[action];
+}
+
+/* Each set is what one kind of call can be given at once. */
+static inline bool plan_actions_go_together(unsigned actions)
+{
+    static const unsigned sets[] = {
+        PLAN_BIT(PLAN_REGISTER) | PLAN_BIT(PLAN_ASYNC) | PLAN_BIT(PLAN_NEAR),
+        PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_NEAR) | PLAN_BIT(PLAN_WRITE_COMBINED),
+        PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_NEAR) | PLAN_BIT(PLAN_CACHED),
+        PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_NEAR) | PLAN_BIT(PLAN_MAPPED),
+        PLAN_BIT(PLAN_MANAGED) | PLAN_BIT(PLAN_PREFETCH)};
+    if (actions & PLAN_BIT(PLAN_ASYNC) && !(actions & PLAN_BIT(PLAN_REGISTER)))
+        return false;
+    for (size_t i = 0; i < sizeof(sets) / sizeof(*sets); i++)
+        if (!(actions & ~sets[i]))
+            return true;
+    return false;
+}
+
+/* What a process did about its plan. It appends them to the file that this variable names. */
+#define PLAN_COUNTS_VARIABLE "MEMSPY_PLAN_COUNTS"
+
+enum plan_count {
+    PLAN_COUNT_REGISTERED,
+    PLAN_COUNT_COPIES,
+    PLAN_COUNT_ALLOCATIONS,
+    PLAN_COUNT_REUSED,
+    PLAN_COUNT_PREFETCHES,
+    PLAN_COUNT_FALLBACKS,
+    PLAN_COUNT_COUNT
+};
+
+static inline const char *plan_count_name(enum plan_count count)
+{
+    static const char *const names[] = {"registered", "copies",     "allocations",
+                                        "reused",     "prefetches", "fallbacks"};
+    return names[count];
+}
+
+/* A module's name in a plan: its file's, with '_' for all that could end a word or a line. */
+static inline void plan_name_module(char name[PLAN_NAME_BYTES], const char *path)
+{
+    size_t length = 0;
+    for (; *path; path++) {
+        bool is_plain = *path > ' ' && *path < 0x7f && *path != '#';
+        if (*path == '/')
+            length = 0;
+        else if (length + 1 < PLAN_NAME_BYTES)
+            name[length++] = (char)(is_plain ? *path : '_');
+    }
+    name[length] = '\0';
+}

@@ -1,0 +1,326 @@
+/* `hazards NAME` does something that a careless plan would break, and fails if it is broken. */
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver_program.h"
+
+#define BYTES (4u << 20)
+#define PART (BYTES / 8)
+#define LONG_NS 400000000
+
+static CUdeviceptr device;
+static CUstream stream;
+
+static uint8_t *map(void *at, int byte)
+{
+    uint8_t *memory = mmap(at, BYTES, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    return memset(memory, byte, BYTES);
+}
+
+static uint8_t *uploaded(uint8_t *memory)
+{
+    MUST(cuMemcpyHtoD(device, memory, BYTES));
+    return memory;
+}
+
+static void require_on_device(size_t offset, int byte)
+{
+    uint8_t got = 0;
+    MUST(cuCtxSynchronize());
+    MUST(cuMemcpyDtoH(&got, device + offset, 1));
+    REQUIRE(got == byte);
+}
+
+/* No hook stands in this call's way. */
+static bool is_registered(uintptr_t address)
+{
+    size_t size;
+    return cuMemGetAddressRange(NULL, &size, address) == CUDA_SUCCESS;
+}
+
+static void refills(void)
+{
+    uint8_t *host = map(NULL, 1);
+    MUST(cuMemcpyHtoDAsync(device, host, BYTES, stream));
+    host[BYTES - 1] = 2;
+    require_on_device(BYTES - 1, 1);
+}
+
+static void reads_at_once(void)
+{
+    uint8_t *host = map(NULL, 1);
+    MUST(cuMemsetD8(device, 2, BYTES));
+    MUST(cuMemcpyAsync((uintptr_t)host, device, BYTES, stream));
+    REQUIRE(host[BYTES - 1] == 2);
+}
+
+static void uploads_a_little(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    add_one(device, device, 0, LONG_NS, stream);
+    host[0] = 2;
+    MUST(cuMemcpyHtoDAsync(device, host, 100, stream));
+    host[0] = 3;
+    REQUIRE(cuStreamQuery(stream) == CUDA_ERROR_NOT_READY);
+    require_on_device(0, 2);
+}
+
+static void straddles(void)
+{
+    uint8_t *host = map(NULL, 1);
+    MUST(cuMemcpyHtoD(device, host + 2 * PART, PART));
+    MUST(cuMemcpyHtoD(device, host + 2 * PART + PART / 2, PART));
+    MUST(cuMemcpyHtoD(device, host + 2 * PART - 10, 20));
+    memset(host, 2, BYTES);
+    require_on_device(BYTES - 1, *uploaded(host));
+}
+
+static void shares_a_page(void)
+{
+    uint8_t *host = map(NULL, 1), *neighbour = host + PART + 8;
+    MUST(cuMemcpyHtoD(device, host, PART + 8));
+    MUST(cuMemcpyHtoDAsync(device, neighbour, 8, stream));
+    *neighbour = 2;
+    require_on_device(0, 1);
+    MUST(cuMemcpyDtoHAsync(neighbour, device, 8, stream));
+    REQUIRE(*neighbour == 1);
+    MUST(cuMemcpyHtoD(device, neighbour, PART));
+}
+
+static void registers(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    REQUIRE(cuMemHostUnregister(host) != CUDA_SUCCESS);
+    MUST(cuMemHostRegister(uploaded(host) + PART, PART, 0));
+    MUST(cuMemcpyHtoD(device, host + PART, PART));
+    MUST(cuMemHostUnregister(host + PART));
+}
+
+static void asks(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_HOST_POINTER};
+    unsigned type = 0;
+    uint8_t *echo = NULL;
+    MUST(cuPointerGetAttributes(2, names, (void *[]){&type, &echo}, (uintptr_t)host));
+    REQUIRE(!type && (!echo || echo == host));
+    REQUIRE(cuPointerGetAttribute(&type, *names, (uintptr_t)host) != CUDA_SUCCESS);
+}
+
+static void frees(void)
+{
+    uint8_t *host = uploaded(memset(malloc(BYTES), 1, BYTES));
+    volatile uintptr_t address = (uintptr_t)host;
+    free(host);
+    REQUIRE(!is_registered(address));
+}
+
+static void reallocates(void)
+{
+    uint8_t *host = uploaded(memset(malloc(BYTES), 1, BYTES));
+    volatile uintptr_t address = (uintptr_t)host;
+    host = realloc(host, 8 * BYTES);
+    REQUIRE(host && !is_registered(address));
+    free(host);
+}
+
+/* Each leaves the first and the last page as they are. */
+static void changes_pages(void)
+{
+    uint8_t *host = map(NULL, 1), *middle = host + PART;
+    int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    MUST(madvise(uploaded(host) + PART, PART, MADV_DONTNEED));
+    REQUIRE(!is_registered((uintptr_t)host));
+    require_on_device(PART, uploaded(host)[PART]);
+    REQUIRE(mmap(middle, PART, access, flags, -1, 0) == middle && !is_registered((uintptr_t)host));
+    MUST(mprotect(uploaded(host) + PART, PART, access));
+    REQUIRE(!is_registered((uintptr_t)host));
+    MUST(munmap(uploaded(host) + PART, PART));
+    REQUIRE(!is_registered((uintptr_t)host));
+    host = uploaded(map(NULL, 1));
+    REQUIRE(mremap(host, BYTES, 2 * BYTES, MREMAP_MAYMOVE) != MAP_FAILED);
+    REQUIRE(!is_registered((uintptr_t)host));
+}
+
+static void unmaps_unseen(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    syscall(SYS_mmap, host, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+            -1, 0);
+    require_on_device(PART, *uploaded(memset(host, 2, BYTES)));
+}
+
+static void forks(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    int status = 1;
+    pid_t child = fork();
+    if (!child)
+        _exit(host[PART] != 1 || munmap(host, BYTES));
+    REQUIRE(!is_registered((uintptr_t)host));
+    memset(host, 2, BYTES);
+    REQUIRE(waitpid(child, &status, 0) == child && !status);
+    require_on_device(PART, *uploaded(host));
+}
+
+static void captures(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    CUgraph graph;
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuMemcpyHtoDAsync(device, host, BYTES, stream));
+    MUST(cuStreamEndCapture(stream, &graph));
+    REQUIRE(!is_registered((uintptr_t)uploaded(host)));
+}
+
+static void frees_in_a_capture(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    CUgraph graph;
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(munmap(host, BYTES));
+    MUST(cuStreamEndCapture(stream, &graph));
+}
+
+static void builds_a_graph(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    MUST(cuGraphCreate(&(CUgraph){NULL}, 0));
+    REQUIRE(!is_registered((uintptr_t)uploaded(host)));
+}
+
+static void waits_by_freeing(void)
+{
+    uint8_t *pinned;
+    CUdeviceptr scratch;
+    MUST(cuMemHostAlloc((void **)&pinned, BYTES, 0));
+    for (int round = 1; round <= 4; round++) {
+        MUST(cuMemAlloc(&scratch, BYTES));
+        MUST(cuMemsetD8(scratch, round, BYTES));
+        MUST(cuMemcpyDtoHAsync(pinned, scratch, BYTES, stream));
+        MUST(cuMemFree(scratch));
+        REQUIRE(pinned[BYTES - 1] == round);
+    }
+    REQUIRE(cuMemFree(scratch) != CUDA_SUCCESS);
+    MUST(cuMemFreeHost(pinned));
+    MUST(cuMemHostAlloc((void **)&pinned, BYTES, 0));
+    REQUIRE(!pinned[0]);
+}
+
+static void fills_the_gpu(void)
+{
+    CUdeviceptr scratch;
+    for (size_t size = BYTES; size <= 9 * BYTES; size *= 3) {
+        MUST(cuMemAlloc(&scratch, size));
+        MUST(cuMemFree(scratch));
+    }
+}
+
+static void uses_managed(void)
+{
+    CUdeviceptr managed;
+    MUST(cuMemAllocManaged(&managed, BYTES, CU_MEM_ATTACH_GLOBAL));
+    for (uint32_t round = 0; round < 3; round++) {
+        *(uint32_t *)managed = round;
+        add_one(managed, managed, 1, 0, stream);
+        add_one(managed, managed, 1, 0, stream);
+        MUST(cuStreamSynchronize(stream));
+        REQUIRE(*(uint32_t *)managed == round + 2);
+    }
+}
+
+static void resets(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    MUST(cuMemFree(device));
+    MUST(cuDevicePrimaryCtxReset(0));
+    REQUIRE(!is_registered((uintptr_t)host));
+    start_gpu();
+    MUST(cuMemAlloc(&device, BYTES));
+    require_on_device(PART, *uploaded(memset(host, 2, BYTES)));
+}
+
+static uint8_t *common;
+
+/* Small copies, which no rule matches, beside those that register the pages that they are in. */
+static void *copy_little(void *unused)
+{
+    MUST(cuCtxSetCurrent(context));
+    for (int round = 0; round < 3000; round++) {
+        memset(common + PART + 8, round, 8192);
+        MUST(cuMemcpyHtoD(device + BYTES / 2, common + PART + 8, 8192));
+    }
+    return unused;
+}
+
+static void has_threads(void)
+{
+    pthread_t other;
+    common = map(NULL, 1);
+    MUST(pthread_create(&other, NULL, copy_little, NULL));
+    for (int round = 0; round < 300; round++) {
+        MUST(cuMemcpyHtoD(device, common, PART + 8));
+        MUST(mprotect(common, PART, PROT_READ | PROT_WRITE));
+    }
+    MUST(pthread_join(other, NULL));
+    require_on_device(BYTES / 2, 2999 % 256);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} hazards[] = {
+#define HAZARD(name)                                                                               \
+    {                                                                                              \
+#name, name                                                                                \
+    }
+    HAZARD(refills),
+    HAZARD(reads_at_once),
+    HAZARD(uploads_a_little),
+    HAZARD(straddles),
+    HAZARD(shares_a_page),
+    HAZARD(registers),
+    HAZARD(asks),
+    HAZARD(frees),
+    HAZARD(reallocates),
+    HAZARD(changes_pages),
+    HAZARD(unmaps_unseen),
+    HAZARD(forks),
+    HAZARD(captures),
+    HAZARD(frees_in_a_capture),
+    HAZARD(builds_a_graph),
+    HAZARD(waits_by_freeing),
+    HAZARD(fills_the_gpu),
+    HAZARD(uses_managed),
+    HAZARD(resets),
+    HAZARD(has_threads)};
+
+__attribute__((noinline)) static bool run(const char *name)
+{
+    if (!name) {
+        print_site(__builtin_return_address(0));
+        return true;
+    }
+    start_gpu();
+    MUST(cuMemAlloc(&device, BYTES));
+    MUST(cuStreamCreate(&stream, 0));
+    for (size_t i = 0; i < sizeof(hazards) / sizeof(*hazards); i++) {
+        if (strcmp(name, hazards[i].name) != 0)
+            continue;
+        hazards[i].run();
+        return true;
+    }
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    return !run(argv[argc > 0]);
+}

@@ -8,6 +8,7 @@ from support.harness import BIN, FAKE, MIB, TESTS
 from support.plans import HAZARDS, SHUFFLE, Guards, PlanCase, build_id, counts
 
 NUMA_NODE = "FAKE_CUDA_ATTRIBUTE_134"
+PREFERRED = 1
 
 
 class Applying(PlanCase, Guards):
@@ -47,6 +48,12 @@ class Applying(PlanCase, Guards):
     def test_write_combining_is_added(self):
         self.survive("waits_by_freeing", "write-combined")
         self.assertEqual(self.log()["write_combined"], 8 * MIB)
+
+    def test_pinned_memory_comes_from_the_gpus_node(self):
+        done = self.survive("waits_by_freeing", "near", **{NUMA_NODE: 0})
+        if self.log()["policy"] < 0:
+            self.skipTest("this system has no NUMA calls")
+        self.assertEqual((self.log()["policy"], done["fallbacks"]), (PREFERRED, 0))
 
     def test_an_unknown_node_is_counted(self):
         done = self.survive("refills", "register near", **{NUMA_NODE: -1})

@@ -51,6 +51,11 @@ class Planning(PlanCase):
             result["plan"]["saving_ns"], 0.98 * (times["pageable"] - times["registered"])
         )
 
+    def test_nothing_is_registered_if_a_kernel_may_wait_for_the_host(self):
+        for name, count in {"plain": 2, "endless": 0}.items():
+            self.memspy("record", "--depth=deep", "-o", name, BIN / "pipelines", name)
+            self.assertEqual(len(self.plan(self.folder / name)["rules"]), count)
+
     def test_no_file_is_lost(self):
         self.plan("example.trace")
         self.plan("example.trace")

@@ -1,6 +1,7 @@
 /* Decides what a plan does: a change of mode where replay shows a gain, and the findings that need
  * no change of source. */
 #include "plan/plan.h"
+#include "trace/deep.h"
 
 #define GAIN 0.97 /* of the current time, which a mode must stay under */
 
@@ -101,13 +102,29 @@ static bool change_allocations(struct chooser *chooser, enum mode mode)
     return has_any;
 }
 
+/* Releasing a range waits for the GPU, which would then never end. */
+static bool gpu_may_wait_for_host(const struct model *model)
+{
+    FOR_EACH(struct trace_capture, capture, model->trace->deep->captures)
+        if (capture->refusal == TRACE_REFUSAL_WAITS)
+            return true;
+    return false;
+}
+
+static bool should_register(const struct chooser *chooser)
+{
+    enum mode mode = chooser->request->mode;
+    if (mode != MODE_NONE)
+        return mode == MODE_REGISTERED || mode == MODE_PINNED;
+    return is_faster(chooser, MODE_REGISTERED) && !gpu_may_wait_for_host(chooser->model);
+}
+
 /* In a shared mode a plan keeps the copies that replay drops, so it has no prediction there. */
 static void apply_modes(struct chooser *chooser)
 {
     const struct plan_request *request = chooser->request;
     enum mode wanted = request->mode != MODE_NONE ? request->mode : request->advice->mode;
-    if ((is_faster(chooser, MODE_REGISTERED) || request->mode == MODE_PINNED) &&
-        register_copies(chooser))
+    if (should_register(chooser) && register_copies(chooser))
         predict(chooser, MODE_REGISTERED);
     if (request->mode != MODE_NONE && mode_shares(wanted)) {
         chooser->has_unknown |= change_allocations(chooser, wanted);

@@ -30,7 +30,7 @@ bool change_end(struct change *change);
 void copies_prepare(struct change *change);
 bool copies_finish(struct change *change);
 
-/* Gives a small asynchronous upload a pageable source, so that it need not wait for its stream. */
+/* Gives an asynchronous upload a pageable source, where that spares it a wait for its stream. */
 const void *plan_stage(struct change *change, const void *from, size_t size);
 
 /* The program is about to register this memory, or to use it as if it had. */
@@ -41,8 +41,9 @@ CUdeviceptr plan_disguise(CUdeviceptr address);
 void plan_ask_about(struct change *change, unsigned count, CUpointer_attribute *names,
                     void **values, CUdeviceptr address);
 
-/* A graph may be given host addresses that no hook sees, and uses them at any later time. */
-void plan_note_graph(void);
+/* For a graph, which may be given host addresses that no hook sees; and for a stream that waits for
+ * the host, since releasing a range waits for the GPU. */
+void plan_stop_registering(void);
 
 /* allocations.c */
 

@@ -8,6 +8,9 @@
 #include "sites.h"
 
 #define SIDES 2
+#define BOUNCE_BYTES (4u << 20) /* a pageable upload of this size waits for its stream */
+
+static _Atomic(void *) spare_bounce;
 
 static bool may_be_host(const struct trace_region *region)
 {
@@ -85,17 +88,30 @@ void copies_prepare(struct change *change)
     }
 }
 
+static bool is_busy(CUstream stream)
+{
+    struct aside aside = aside_begin(NULL);
+    CUresult result = driver.query_stream(stream);
+    aside_end(aside);
+    return result == CUDA_ERROR_NOT_READY;
+}
+
 const void *plan_stage(struct change *change, const void *from, size_t size)
 {
-    if (!change->must_wait || size > PLAN_STAGED_BYTES ||
-        !ranges_touch(extent_at((uintptr_t)from, size)))
+    if (!change->must_wait || size >= BOUNCE_BYTES ||
+        !ranges_touch(extent_at((uintptr_t)from, size)) ||
+        (size > PLAN_STAGED_BYTES && !is_busy((CUstream)change->call->stream)))
         return from;
-    void *bounce =
-        mmap(NULL, PLAN_STAGED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *bounce = atomic_exchange(&spare_bounce, NULL);
+    if (!bounce)
+        bounce =
+            mmap(NULL, BOUNCE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bounce == MAP_FAILED)
         return from;
-    change->must_wait = false;
-    return change->bounce = memcpy(bounce, from, size);
+    /* It may have been given a stale range's addresses, and is then waited for after all. */
+    change->must_wait = ranges_touch(extent_at((uintptr_t)bounce, BOUNCE_BYTES));
+    change->bounce = bounce;
+    return change->must_wait ? from : memcpy(bounce, from, size);
 }
 
 /* Whether another thread has registered some of the copy's memory since it was looked at. */
@@ -120,8 +136,9 @@ bool copies_finish(struct change *change)
         driver.sync_stream((CUstream)change->call->stream);
         aside_end(aside);
     }
-    if (change->bounce)
-        munmap(change->bounce, PLAN_STAGED_BYTES);
+    void *surplus = change->bounce ? atomic_exchange(&spare_bounce, change->bounce) : NULL;
+    if (surplus)
+        munmap(surplus, BOUNCE_BYTES);
     if (change->range) {
         ranges_put(change->range);
         plan_count(PLAN_COUNT_COPIES);
@@ -156,7 +173,7 @@ void plan_ask_about(struct change *change, unsigned count, CUpointer_attribute *
             *(CUdeviceptr *)values[i] = address;
 }
 
-void plan_note_graph(void)
+void plan_stop_registering(void)
 {
     ranges_stop();
 }

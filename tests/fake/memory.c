@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "fake.h"
 
@@ -25,6 +27,7 @@ static struct block {
 } blocks[MAX_BLOCKS];
 static size_t block_count, registrations, last_id;
 static uint64_t combined_bytes;
+static int pinned_policy = -1; /* for NUMA, at the last allocation */
 static uint64_t live_bytes[KIND_COUNT], peak_bytes[KIND_COUNT];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -123,6 +126,7 @@ DRIVER(cuMemAllocManaged, CUdeviceptr *address, size_t bytes, unsigned flags)
 
 DRIVER(cuMemHostAlloc, void **address, size_t bytes, unsigned flags)
 {
+    syscall(SYS_get_mempolicy, &pinned_policy, NULL, 0, NULL, 0);
     combined_bytes += flags & CU_MEMHOSTALLOC_WRITECOMBINED ? bytes : 0;
     return allocate(PINNED, address, bytes);
 }
@@ -203,8 +207,8 @@ __attribute__((destructor)) static void write_log(void)
         return;
     fprintf(log,
             "{\"device\": %lu, \"pinned\": %lu, \"managed\": %lu, \"registered\": %lu, "
-            "\"registrations\": %zu, \"leaks\": %zu, \"write_combined\": %lu}\n",
+            "\"registrations\": %zu, \"leaks\": %zu, \"write_combined\": %lu, \"policy\": %d}\n",
             peak_bytes[DEVICE], peak_bytes[PINNED], peak_bytes[MANAGED], peak_bytes[REGISTERED],
-            registrations, block_count, combined_bytes);
+            registrations, block_count, combined_bytes, pinned_policy);
     fclose(log);
 }

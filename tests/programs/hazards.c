@@ -67,8 +67,11 @@ static void uploads_a_little(void)
     host[0] = 2;
     MUST(cuMemcpyHtoDAsync(device, host, 100, stream));
     host[0] = 3;
+    MUST(cuMemcpyHtoDAsync(device + PART, host, PART, stream));
+    host[0] = 4;
     REQUIRE(cuStreamQuery(stream) == CUDA_ERROR_NOT_READY);
     require_on_device(0, 2);
+    require_on_device(PART, 3);
 }
 
 static void straddles(void)
@@ -196,6 +199,20 @@ static void builds_a_graph(void)
     REQUIRE(!is_registered((uintptr_t)uploaded(host)));
 }
 
+/* The stream goes on only once the host says so. */
+static void holds_a_stream(void)
+{
+    uint8_t *host = uploaded(map(NULL, 1));
+    volatile uint32_t *flag;
+    MUST(cuMemHostAlloc((void **)&flag, sizeof(*flag), CU_MEMHOSTALLOC_DEVICEMAP));
+    *flag = 0;
+    MUST(cuStreamWaitValue32(stream, (uintptr_t)flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    REQUIRE(!is_registered((uintptr_t)host));
+    MUST(munmap(host, BYTES));
+    *flag = 1;
+    MUST(cuStreamSynchronize(stream));
+}
+
 static void waits_by_freeing(void)
 {
     uint8_t *pinned;
@@ -300,7 +317,8 @@ static const struct {
     HAZARD(fills_the_gpu),
     HAZARD(uses_managed),
     HAZARD(resets),
-    HAZARD(has_threads)};
+    HAZARD(has_threads),
+    HAZARD(holds_a_stream)};
 
 __attribute__((noinline)) static bool run(const char *name)
 {

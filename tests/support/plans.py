@@ -86,6 +86,9 @@ class Guards:
         for hazard in ["captures", "builds_a_graph", "frees_in_a_capture"]:
             self.assertEqual(self.survive(hazard)["registered"], 1)
 
+    def test_a_stream_that_waits_for_the_host_is_not_waited_for(self):
+        self.assertEqual(self.survive("holds_a_stream")["registered"], 1)
+
     def test_a_free_still_waits_and_reused_memory_is_zero(self):
         self.assertEqual(self.survive("waits_by_freeing", "reuse")["reused"], 4)
 

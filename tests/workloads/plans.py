@@ -5,6 +5,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -87,7 +88,7 @@ def program(args, folder):
 
 def storm(args, folder):
     """Least microseconds for each call, alone and under a plan that changes none of them."""
-    notes = run(["readelf", "-n", args.command[0]])[0]
+    notes = run(["readelf", "-n", shutil.which(args.command[0])])[0]
     lines = ["memspy-plan 1", "program app " + re.search(r"Build ID: (\w+)", notes)[1]]
     (folder / "p.plan").write_text("\n".join([*lines, "register at app+0x1", "reuse at app+0x1"]))
     plan = {"LD_PRELOAD": args.library, "MEMSPY_PLAN": str(folder / "p.plan")}

@@ -41,7 +41,7 @@ bool change_end(struct change *change)
     errno = driver_errno;
     if (!repeats && (change->result != CUDA_ERROR_OUT_OF_MEMORY || !blocks_drop_spares()))
         return false;
-    *change = (struct change){.call = change->call, .next = change->next, .is_repeat = true};
+    *change = (struct change){.call = change->call, .next = change->next};
     return true;
 }
 

@@ -10,7 +10,6 @@ struct change {
     function_t next;
     CUresult result;
     bool is_done; /* the driver need not be called */
-    bool is_repeat;
 
     /* Of a copy */
     unsigned generation;

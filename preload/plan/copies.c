@@ -114,24 +114,21 @@ const void *plan_stage(struct change *change, const void *from, size_t size)
     return change->must_wait ? from : memcpy(bounce, from, size);
 }
 
-/* Whether another thread has registered some of the copy's memory since it was looked at. */
-static bool was_overtaken(const struct change *change)
+static bool touches_any_range(const struct call *call)
 {
-    const struct call *call = change->call;
-    if (change->range || change->generation == ranges_generation ||
-        call->flags & TRACE_CALL_CAPTURED)
-        return false;
     for (size_t i = 0; i < call->region_count && i < COUNT_OF(call->first_regions); i++)
         if (is_ours(&call->first_regions[i]))
             return true;
     return false;
 }
 
+/* Another thread may have registered some of the copy's memory since it was looked at. */
 bool copies_finish(struct change *change)
 {
-    bool is_overtaken = was_overtaken(change);
+    bool is_overtaken = !change->range && change->generation != ranges_generation &&
+                        !(change->call->flags & TRACE_CALL_CAPTURED);
     if (change->result == CUDA_SUCCESS && change->call->flags & TRACE_CALL_ASYNC &&
-        (change->must_wait || is_overtaken)) {
+        (change->must_wait || (is_overtaken && touches_any_range(change->call)))) {
         struct aside aside = aside_begin(NULL);
         driver.sync_stream((CUstream)change->call->stream);
         aside_end(aside);
@@ -143,7 +140,7 @@ bool copies_finish(struct change *change)
         ranges_put(change->range);
         plan_count(PLAN_COUNT_COPIES);
     }
-    return is_overtaken && change->result == CUDA_ERROR_INVALID_VALUE && !change->is_repeat;
+    return is_overtaken && change->result == CUDA_ERROR_INVALID_VALUE;
 }
 
 void plan_give_way(const void *address, size_t size)

@@ -1,7 +1,8 @@
 /* The fake driver's copies, kernels, streams and events. Uploads of FAKE_CUDA_SPOILS_UPLOADS bytes
  * arrive with a wrong one, and so do downloads of FAKE_CUDA_SPOILS_DOWNLOADS. FAKE_CUDA_KERNEL
  * makes the kernel "3_add" crash, hang or be slow. With FAKE_CUDA_DEFERS, an asynchronous copy of
- * page-locked memory takes place only at the thread's next work or wait. */
+ * page-locked memory takes place only at the thread's next work or wait. Copies of
+ * FAKE_CUDA_LINGERS bytes give other threads time to get in first. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,8 @@ static CUresult copy(uint64_t to, uint64_t from, size_t bytes, CUstream stream)
         .to_device = fake_is_device(to), .from_device = fake_is_device(from), .bytes = bytes};
     if (work.to_device || work.from_device)
         fake_check_range(work.to_device ? to : from, bytes);
+    if ((long)bytes == fake_setting("FAKE_CUDA_LINGERS", -1))
+        usleep(100);
     enum fake_locking target = fake_locking(to, bytes), source = fake_locking(from, bytes);
     if (target == FAKE_PARTLY_LOCKED || source == FAKE_PARTLY_LOCKED)
         return CUDA_ERROR_INVALID_VALUE;

@@ -97,7 +97,9 @@ class Guards:
         self.assertEqual((done["registered"], done["reused"]), (2, 0))
 
     def test_threads_copy_in_one_page(self):
-        self.assertGreaterEqual(self.survive("has_threads")["registered"], 300)
+        self.assertGreaterEqual(
+            self.survive("has_threads", FAKE_CUDA_LINGERS=8192)["registered"], 300
+        )
 
     def test_a_prefetch_comes_once_after_each_wait(self):
         self.assertEqual(self.survive("uses_managed", "prefetch")["prefetches"], 3)

@@ -65,6 +65,7 @@ libmemspy_la_SOURCES = \
 	preload/session.c preload/session.h \
 	preload/slots.h \
 	preload/stack.c preload/stack.h \
+	preload/stack_mark.c preload/stack_mark.h \
 	preload/trace_codec.h \
 	preload/trace_file.c preload/trace_file.h \
 	preload/trace_format.h

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "slots.h"
+#include "stack_mark.h"
 #include "trace_codec.h"
 
 #define LANE_HEAD_BYTES (64u << 10)
@@ -11,6 +12,7 @@
 #define LANE_NAME_BYTES (32u << 10) /* longer kernel names are cut */
 #define LANE_MODULES 256
 #define LANE_KERNELS 1024
+#define LANE_MARKS 32
 #define LANE_PARAMETERS 16384
 
 struct lane_module {
@@ -46,6 +48,9 @@ struct lane {
     uint32_t kernel_count, parameter_count;
     struct lane_kernel kernels[LANE_KERNELS];
     uint32_t parameter_bytes[LANE_PARAMETERS];
+
+    size_t mark_count; /* ever set; the oldest gives way */
+    struct stack_mark unplanned[LANE_MARKS];
 
     /* A lane that starts over keeps what follows, since a call may be using it. */
     uint8_t head[LANE_HEAD_BYTES]; /* scratch for one definition at a time */

@@ -21,7 +21,7 @@ static int (*unwind)(void **frames, int capacity);
 static THREAD_LOCAL uintptr_t capture_frame, readable_page;
 
 /* The kernel reads the signal set before it rejects the request, so nothing is changed. */
-static bool is_readable(uintptr_t address)
+bool stack_can_read(uintptr_t address)
 {
     uintptr_t page = address / SMALLEST_PAGE_BYTES;
     if (!page || address % sizeof(unw_word_t))
@@ -41,7 +41,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
                          void *cursor)
 {
     (void)space, (void)cursor;
-    if (!is_readable(address))
+    if (!stack_can_read(address))
         return -UNW_EINVAL;
     if (writes)
         *(unw_word_t *)address = *value;

@@ -12,6 +12,7 @@ struct stack {
 /* False if libunwind was not found. */
 bool stack_init(void);
 void stack_capture(struct stack *stack);
+bool stack_can_read(uintptr_t address);
 
 /* The stack's slot in this lane, after writing its definition if need be. */
 uint32_t stack_define(struct lane *lane, const struct stack *stack);

@@ -56,6 +56,14 @@ class Planning(PlanCase):
             self.memspy("record", "--depth=deep", "-o", name, BIN / "pipelines", name)
             self.assertEqual(len(self.plan(self.folder / name)["rules"]), count)
 
+    def test_a_rule_that_is_taken_out_leaves_the_other_in_force(self):
+        self.memspy("record", "-o", "t.trace", *PROGRAM.split())
+        self.plan(self.folder / "t.trace", "--mode=registered")
+        path = self.folder / "p.plan"
+        path.write_text(path.read_text().replace("\nregister", "\n# register", 1))
+        done = counts(self.planned(*PROGRAM.split()))
+        self.assertEqual((done["registered"], done["copies"]), (1, 6))
+
     def test_no_file_is_lost(self):
         self.plan("example.trace")
         self.plan("example.trace")

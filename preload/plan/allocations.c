@@ -69,9 +69,10 @@ static bool serve(struct change *change, struct block *block, unsigned own_flags
 
 void plan_alloc_device(struct change *change, CUdeviceptr *address, size_t size)
 {
-    struct block block = {
-        .size_bytes = size,
-        .rule = sites_match(PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_MAPPED) | PLAN_BIT(PLAN_MANAGED))};
+    struct block block = {.size_bytes = size,
+                          .rule = sites_match(change->call, PLAN_BIT(PLAN_REUSE) |
+                                                                PLAN_BIT(PLAN_MAPPED) |
+                                                                PLAN_BIT(PLAN_MANAGED))};
     if (rule_has(block.rule, PLAN_MAPPED)) {
         block.kind = BLOCK_MAPPED;
         block.flags = CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE;
@@ -87,8 +88,9 @@ void plan_alloc_host(struct change *change, void **address, size_t size, unsigne
 {
     struct block block = {.size_bytes = size,
                           .rule =
-                              sites_match(PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_NEAR) |
-                                          PLAN_BIT(PLAN_WRITE_COMBINED) | PLAN_BIT(PLAN_CACHED)),
+                              sites_match(change->call, PLAN_BIT(PLAN_REUSE) | PLAN_BIT(PLAN_NEAR) |
+                                                            PLAN_BIT(PLAN_WRITE_COMBINED) |
+                                                            PLAN_BIT(PLAN_CACHED)),
                           .kind = BLOCK_PINNED,
                           .flags = flags};
     if (rule_has(block.rule, PLAN_WRITE_COMBINED))
@@ -102,7 +104,7 @@ void plan_alloc_host(struct change *change, void **address, size_t size, unsigne
 void plan_alloc_managed(struct change *change, CUdeviceptr *address, size_t size, unsigned flags)
 {
     struct block block = {.size_bytes = size,
-                          .rule = sites_match(PLAN_BIT(PLAN_PREFETCH)),
+                          .rule = sites_match(change->call, PLAN_BIT(PLAN_PREFETCH)),
                           .kind = BLOCK_MANAGED,
                           .flags = flags};
     if (address && serve(change, &block, flags))

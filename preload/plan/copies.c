@@ -53,11 +53,13 @@ static void keep_pageable(const struct call *call)
 }
 
 /* Stacks are walked only for copies that a rule could change. */
-static const struct rule *find_rule(const struct trace_region *side, bool is_in_range)
+static const struct rule *find_rule(const struct call *call, const struct trace_region *side,
+                                    bool is_in_range)
 {
-    if (side->size_bytes < plan_rules.min_bytes || (!is_in_range && !is_pageable(side)))
+    if (side->size_bytes < plan_rules.min_bytes || !may_be_host(side) ||
+        !sites_may_match(call, PLAN_BIT(PLAN_REGISTER)) || (!is_in_range && !is_pageable(side)))
         return NULL;
-    const struct rule *rule = sites_match(PLAN_BIT(PLAN_REGISTER));
+    const struct rule *rule = sites_match(call, PLAN_BIT(PLAN_REGISTER));
     return rule && side->size_bytes >= rule->min_bytes ? rule : NULL;
 }
 
@@ -72,7 +74,7 @@ void copies_prepare(struct change *change)
     const struct trace_region *sides = call->first_regions;
     bool is_in_range[SIDES] = {is_ours(&sides[0]), is_ours(&sides[1])};
     for (size_t i = 0; i < SIDES; i++) {
-        const struct rule *rule = find_rule(&sides[i], is_in_range[i]);
+        const struct rule *rule = find_rule(call, &sides[i], is_in_range[i]);
         if (!rule && !is_in_range[i])
             continue;
         /* From host to host, making room for one side could mean waiting for the other. */

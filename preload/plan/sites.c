@@ -9,6 +9,7 @@
 #include "plan.h"
 
 #define REMEMBERED 1024
+#define RARE_TURN 1009 /* a prime, so that each mark has its turn */
 #define RULE_BITS 16
 #define RULE_MASK ((1u << RULE_BITS) - 1)
 
@@ -103,9 +104,20 @@ static size_t search(const struct stack *stack, unsigned actions)
     return 0;
 }
 
-const struct rule *sites_match(unsigned actions)
+/* Marks are kept only of stacks without a rule, where confusing two costs no more than a gain. */
+bool sites_may_match(const struct call *call, unsigned actions)
 {
-    if (!(rules->actions & actions) || plan_is_refused())
+    const struct lane *lane =
+        rules->actions & actions && !plan_is_refused() ? lane_current() : NULL;
+    for (size_t i = 0; lane && i < LANE_MARKS && i < lane->mark_count; i++)
+        if (stack_mark_fits(&lane->unplanned[i], call, actions))
+            return false;
+    return lane != NULL;
+}
+
+const struct rule *sites_match(const struct call *call, unsigned actions)
+{
+    if (!sites_may_match(call, actions))
         return NULL;
     struct stack stack;
     stack_capture(&stack);
@@ -114,5 +126,13 @@ const struct rule *sites_match(unsigned actions)
     uint64_t answer = *slot;
     if (answer >> RULE_BITS != hash >> RULE_BITS)
         *slot = answer = (hash & ~(uint64_t)RULE_MASK) | search(&stack, actions);
-    return answer & RULE_MASK ? &rules->all[(answer & RULE_MASK) - 1] : NULL;
+    if (answer & RULE_MASK)
+        return &rules->all[(answer & RULE_MASK) - 1];
+    /* Where there are more sites than marks, or marks fail, setting them costs more than it saves.
+     */
+    struct lane *lane = lane_current();
+    size_t turn = lane->mark_count++;
+    if (turn < 4 * LANE_MARKS || turn % RARE_TURN == 0)
+        stack_mark_set(&lane->unplanned[turn % LANE_MARKS], call, actions, &stack);
+    return NULL;
 }

@@ -62,6 +62,7 @@ libmemspy_la_SOURCES = \
 	preload/plan/seal.c preload/plan/seal.h \
 	preload/plan/sites.c preload/plan/sites.h \
 	preload/plan_format.h \
+	preload/rank.c preload/rank.h \
 	preload/session.c preload/session.h \
 	preload/slots.h \
 	preload/stack.c preload/stack.h \
@@ -138,6 +139,8 @@ libanalyzer_a_SOURCES = \
 	analyzer/graph/graph.c analyzer/graph/graph.h \
 	analyzer/graph/simulate.c \
 	analyzer/graph/untrace.c analyzer/graph/untrace.h \
+	analyzer/job/differences.c \
+	analyzer/job/job.c analyzer/job/job.h \
 	analyzer/model/addresses.c analyzer/model/addresses.h \
 	analyzer/model/caveats.c analyzer/model/caveats.h \
 	analyzer/model/engines.c analyzer/model/engines.h \
@@ -186,6 +189,8 @@ libanalyzer_a_SOURCES = \
 	analyzer/render/affinity_json.c \
 	analyzer/render/affinity_text.c \
 	analyzer/render/findings_text.c \
+	analyzer/render/job_json.c \
+	analyzer/render/job_text.c \
 	analyzer/render/json.c analyzer/render/json.h \
 	analyzer/render/plan_file.c \
 	analyzer/render/plan_json.c \

@@ -12,7 +12,7 @@ static const struct command commands[] = {
      "memspy try --compare result.bin -- ./app --size 4096", command_try},
     {"record", "-- COMMAND [ARG...]", "Run a CUDA program and write its trace.",
      "memspy record -o app.trace -- ./app --size 4096", command_record},
-    {"report", "TRACE...", "Say what a recorded program did. Needs no GPU.",
+    {"report", "TRACE|FOLDER...", "Say what a recorded program did. Needs no GPU.",
      "memspy report app.trace", command_report},
     {"replay", "TRACE", "Time a trace in every memory mode, and recommend one.",
      "memspy replay --max-managed 256M app.trace", command_replay},

@@ -10,6 +10,7 @@
 #include "base.h"
 #include "driver.h"
 #include "lane.h"
+#include "rank.h"
 
 #define NODES "/sys/devices/system/node"
 #define MAX_NODES 64
@@ -127,8 +128,15 @@ void machine_write_facts(void)
     int version, gpus = 0;
     lane_write_fact("memspy.version", PACKAGE_VERSION);
     lane_write_fact(TRACE_FACT_PROGRAM, "%s", program_invocation_short_name);
-    if (uname(&system) == 0)
+    if (uname(&system) == 0) {
+        lane_write_fact(TRACE_FACT_HOST, "%s", system.nodename);
         lane_write_fact("host.architecture", "%s", system.machine);
+    }
+    struct rank rank = rank_find();
+    if (rank.number >= 0)
+        lane_write_fact(TRACE_FACT_RANK, "%ld", rank.number);
+    if (rank.job_size >= 0)
+        lane_write_fact(TRACE_FACT_JOB_SIZE, "%ld", rank.job_size);
     copy_line("host.cpu", "/proc/cpuinfo", "model name\t:");
     copy_line("host.power_mode", "/var/lib/nvpmodel/status", "pmode:"); /* a Jetson's */
     if (driver.version(&version) == CUDA_SUCCESS)

@@ -172,7 +172,9 @@ __attribute__((destructor)) static void session_unload(void)
     const struct trace_header *header = trace_file_finish();
     if (no_timings)
         message_print("no GPU timings: %s", no_timings);
-    if (header->write_errno)
+    if (header->write_errno == TRACE_ERRNO_CAPPED)
+        message_print("the recording stopped early, at the size in MEMSPY_MAX_TRACE");
+    else if (header->write_errno)
         message_print("the recording stopped early: %s; set MEMSPY_OUTPUT to a place with room",
                       strerror((int)header->write_errno));
     if (header->dropped_records)

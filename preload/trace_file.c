@@ -14,6 +14,8 @@
 
 #include "base.h"
 #include "message.h"
+#include "number.h"
+#include "rank.h"
 #include "trace_codec.h"
 
 #define SUFFIX ".trace"
@@ -24,11 +26,16 @@ static char path[PATH_MAX];
 static struct stat identity;
 static struct trace_header *header;
 static size_t page_bytes;
+static uint64_t max_bytes = UINT64_MAX;
 
 /* Allocating first makes a full disk an error here, rather than a SIGBUS at some later store. */
 static void *map_range(int fd, uint64_t offset, size_t size_bytes)
 {
     struct rlimit limit;
+    if (offset && offset + size_bytes > max_bytes) {
+        errno = TRACE_ERRNO_CAPPED;
+        return NULL;
+    }
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size_bytes > limit.rlim_cur) {
         errno = EFBIG; /* trying would raise SIGXFSZ */
         return NULL;
@@ -94,14 +101,39 @@ static void choose_name(char *name, size_t size, const char *wanted, int attempt
         snprintf(name, size, "%.*s.%d-%d" SUFFIX, stem, wanted, getpid(), attempt);
 }
 
+static bool is_folder(const char *name)
+{
+    struct stat status;
+    return stat(name, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* In a folder that the user names, traces sort by rank. */
+static void name_by_program(char *name, size_t size, const char *folder)
+{
+    char rank[32] = "";
+    if (*folder && rank_find().number >= 0)
+        snprintf(rank, sizeof(rank), ".rank%ld", rank_find().number);
+    snprintf(name, size, "%s%smemspy.%.100s%s" SUFFIX, folder, *folder ? "/" : "",
+             program_invocation_short_name, rank);
+}
+
+static void read_max_bytes(void)
+{
+    const char *text = getenv("MEMSPY_MAX_TRACE");
+    if (text && *text && !number_read_size(text, &max_bytes))
+        message_print(
+            "MEMSPY_MAX_TRACE is \"%s\", but must be a size such as 2G; there is no limit", text);
+}
+
 bool trace_file_create(bool is_private)
 {
     page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    char fallback[NAME_MAX], name[PATH_MAX];
+    char fallback[PATH_MAX], name[PATH_MAX];
     const char *wanted = getenv("MEMSPY_OUTPUT");
     int attempt = 0;
-    if (!wanted || !*wanted) {
-        snprintf(fallback, sizeof(fallback), "memspy.%.100s" SUFFIX, program_invocation_short_name);
+    read_max_bytes();
+    if (!wanted || !*wanted || is_folder(wanted)) {
+        name_by_program(fallback, sizeof(fallback), wanted ? wanted : "");
         wanted = fallback;
         attempt = 1;
     }

@@ -14,6 +14,8 @@
 #define TRACE_MAX_FRAMES 64u
 #define TRACE_PIECE_BYTES (1u << 20) /* in which code and data are captured */
 #define TRACE_TYPE_BITS 4
+#define TRACE_ERRNO_CAPPED                                                                         \
+    65536 /* in place of an errno: the user's limit on its size was reached */
 
 /* Integers in the two headers are little-endian, like every CPU that CUDA supports. */
 struct trace_header {
@@ -183,6 +185,9 @@ enum trace_refusal {
 
 /* Keys of the facts that the analyzer acts on. A "missing." fact says what is absent, and why. */
 #define TRACE_FACT_PROGRAM "process.name"
+#define TRACE_FACT_HOST "host.name"
+#define TRACE_FACT_RANK "job.rank"
+#define TRACE_FACT_JOB_SIZE "job.size"
 #define TRACE_FACT_DEEP "memspy.deep"
 #define TRACE_FACT_PAGING "cupti.paging"
 #define TRACE_FACT_MISSING "missing."

@@ -54,7 +54,7 @@ class Record(Case):
     def test_it_ends_as_the_program_did(self):
         self.record(SCENARIOS, "exits_with_3", status=3)
         self.assertTrue(self.report()["complete"])
-        done = self.record(SCENARIOS, "killed", status=-signal.SIGKILL)
+        done = self.record(SCENARIOS, "ends_abruptly", status=-signal.SIGKILL, ENDING=9)
         self.assertIn("ended by a signal", done.stderr)
         self.assertEqual(self.report()["totals"]["kernels"], 5007)
 

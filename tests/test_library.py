@@ -92,7 +92,7 @@ class WhatIsRecorded(Case):
     def test_threads(self):
         self.preload(SCENARIOS, "threads")
         report = self.report()
-        self.assertEqual((report["threads"], report["dropped_records"]), (9, 0))
+        self.assertEqual((report["threads"], report["dropped_records"]), (33, 0))
         self.assertEqual([row["count"] for row in report["kernels"]], [160000])
         self.assertEqual(report["notes"], [])
         self.assertLess((self.folder / "t.trace").stat().st_size, 160000 * 40)
@@ -149,12 +149,15 @@ class WhatIsRecorded(Case):
         self.preload(SCENARIOS, "round_trip", FAKE_CUPTI_DROPPED=5)
         self.assertEqual(self.report()["dropped_records"], 5)
 
-    def test_after_sigkill_every_call_is_there(self):
-        self.preload(SCENARIOS, "killed", status=-signal.SIGKILL)
-        report = self.report()
-        self.assertFalse(report["complete"])
-        self.assertEqual(report["totals"]["kernels"], 5007)
-        self.assertIsNotNone(report["kernels"][0]["gpu_ns"])
+    def test_after_any_abrupt_end_every_call_is_there(self):
+        for ending in [signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, 0, -1]:
+            with self.subTest(ending):
+                env = {"ENDING": int(ending), "MEMSPY_OUTPUT": f"{ending}.trace"}
+                self.preload(SCENARIOS, "ends_abruptly", status=-max(ending, 0), **env)
+                report = self.report(f"./{ending}.trace")
+                self.assertFalse(report["complete"])
+                self.assertEqual(report["totals"]["kernels"], 5007)
+                self.assertIsNotNone(report["kernels"][0]["gpu_ns"])
 
 
 class TheProgramComesFirst(Case):
@@ -208,6 +211,20 @@ class TheProgramComesFirst(Case):
         self.assertFalse(report["complete"])
         self.assertGreater(report["dropped_records"], 0)
         self.assert_noted(report, "File too large")
+
+    def test_a_full_disk_stops_only_the_recording(self):
+        self.preload(SCENARIOS, "threads", LD_PRELOAD=f"{LIBRARY}:{LIB / 'libfull.so'}")
+        self.assert_noted(self.report(), "No space left")
+
+    def test_a_size_cap_stops_only_the_recording(self):
+        self.assertIn(
+            "stopped early", self.preload(SCENARIOS, "threads", MEMSPY_MAX_TRACE="200K").stderr
+        )
+        self.assertLessEqual((self.folder / "t.trace").stat().st_size, 200 << 10)
+        report = self.report()
+        self.assert_noted(report, "MEMSPY_MAX_TRACE")
+        self.assertGreater(report["dropped_records"], 0)
+        self.assertGreater(report["totals"]["kernels"], 0)
 
     def test_an_unwritable_output_is_one_line(self):
         done = self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="no/folder/t.trace")

@@ -24,19 +24,10 @@ static struct profile *completed(struct profile *profile)
     return profile;
 }
 
-/* The GPU of the run's first copy or kernel. */
-static uint32_t main_device(const struct model *model)
-{
-    FOR_EACH(struct op, op, model->ops)
-        if (trace_op_makes_work(op->shape->op))
-            return op->shape->device;
-    return 0;
-}
-
 struct profile *machine_load_recorded(const struct model *model, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    struct profile *profile = profile_of_trace(model->trace, main_device(model), &cause);
+    struct profile *profile = profile_of_trace(model->trace, model_main_device(model), &cause);
     if (cause)
         (void)FAIL(error, "%s That is the cached profile: mend it, or run `memspy calibrate`.",
                    cause->message);

@@ -8,6 +8,7 @@
 #include "cli/steps.h"
 #include "trace/embed.h"
 #include "trace/reader.h"
+#include "util/units.h"
 
 #define SUFFIX ".trace"
 
@@ -22,22 +23,24 @@ static gboolean set_depth(const char *option, const char *value, gpointer data, 
            FAIL(error, "%s must be calls, timeline or deep, not \"%s\"", option, value);
 }
 
-static gboolean set_max_capture(const char *option, const char *value, gpointer data,
-                                GError **error)
+static gboolean set_limit(const char *option, const char *value, gpointer data, GError **error)
 {
     (void)data;
     uint64_t bytes;
     if (!cli_parse_size(option, value, &bytes, error))
         return FALSE;
     g_autofree char *plain = g_strdup_printf("%" PRIu64, bytes);
-    return g_setenv("MEMSPY_MAX_CAPTURE", plain, TRUE);
+    return g_setenv(strcmp(option, "--max-trace") == 0 ? "MEMSPY_MAX_TRACE" : "MEMSPY_MAX_CAPTURE",
+                    plain, TRUE);
 }
 
 const GOptionEntry record_options[] = {
-    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the trace to FILE", "FILE"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Write the trace to FILE, or into that folder", "FILE"},
     {"depth", 0, 0, G_OPTION_ARG_CALLBACK, set_depth, "calls, timeline or deep", "DEPTH"},
-    {"max-capture", 0, 0, G_OPTION_ARG_CALLBACK, set_max_capture,
+    {"max-capture", 0, 0, G_OPTION_ARG_CALLBACK, set_limit,
      "Keep at most this much code and data (default 256M)", "SIZE"},
+    {"max-trace", 0, 0, G_OPTION_ARG_CALLBACK, set_limit, "Stop recording at this size", "SIZE"},
     {0}};
 
 static char *choose_path(const char *program, const char *usual)
@@ -71,6 +74,9 @@ static bool make_room(const char *path, GError **error)
     GStatBuf status;
     struct trace_header header;
     bool exists = g_lstat(path, &status) == 0;
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return FAIL(error, "%s is a folder, which only `memspy record` fills. Name a file with -o.",
+                    path);
     if (exists && S_ISREG(status.st_mode) && status.st_size == 0 && g_access(path, W_OK) == 0)
         return true;
     if (exists && (!S_ISREG(status.st_mode) || !trace_peek(path, &header)))
@@ -119,11 +125,39 @@ static void finish_siblings(const char *path, GHashTable *before)
             add_source_lines(sibling->data);
 }
 
+static bool has_command(char **command, GError **error)
+{
+    return *command ||
+           FAIL(error, "there is no command to record. Give one after --, as in: -- ./app");
+}
+
+/* Each process of the command writes its own trace there. */
+static bool record_job(char **command, const char *folder, int *status, GError **error)
+{
+    g_autoptr(GPtrArray) before = trace_list_folder(folder, error);
+    if (!before ||
+        !launch_and_wait(&(struct launch){.command = command, .output = folder, .depth = depth},
+                         status, error))
+        return false;
+    g_autoptr(GPtrArray) after = trace_list_folder(folder, NULL);
+    guint count = 0;
+    signal(SIGXFSZ, SIG_IGN);
+    for (guint i = 0; after && i < after->len; i++) {
+        if (g_ptr_array_find_with_equal_func(before, after->pdata[i], g_str_equal, NULL))
+            continue;
+        add_source_lines(after->pdata[i]);
+        count++;
+    }
+    cli_say("%s wrote %s; see the job with: memspy report %s", *command,
+            units_counted(count, "trace").text, folder);
+    return true;
+}
+
 bool record_command(struct launch launch, struct recording *recording, GError **error)
 {
     char **command = launch.command;
-    if (!*command)
-        return FAIL(error, "there is no command to record. Give one after --, as in: -- ./app");
+    if (!has_command(command, error))
+        return false;
     g_autofree char *path = choose_path(command[0], launch.output);
     if (!make_room(path, error))
         return false;
@@ -158,7 +192,12 @@ int command_record(const struct command *command, char **words)
     struct recording recording = {0};
     if (!rest)
         return EXIT_BAD_INPUT;
-    if (!record_command((struct launch){.command = rest}, &recording, &error))
+    if (!has_command(rest, &error))
+        return cli_fail("%s", error->message);
+    g_autofree char *path = choose_path(*rest, NULL);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR)
+            ? !record_job(rest, path, &recording.status, &error)
+            : !record_command((struct launch){.command = rest}, &recording, &error))
         return cli_fail("%s", error->message);
     g_free(recording.path);
     return launch_end_alike(recording.status);

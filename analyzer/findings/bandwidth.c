@@ -85,17 +85,6 @@ static void survey(const struct inquiry *inquiry, struct bus *buses)
             stretches_unite(bus->copying[way]);
 }
 
-/* Where the system does not tell, memory is on the node of the CPU that locked it. */
-static double memory_node(const struct model *model, const struct transfer *transfer)
-{
-    uint32_t call = model_buffer(model, transfer->host->buffer)->alloc_call;
-    const struct trace_placement *placement =
-        call == NONE ? NULL : trace_find_placement(model->trace, model_call(model, call));
-    if (!placement)
-        return -1;
-    return placement->memory_node == NONE ? placement->cpu_node : placement->memory_node;
-}
-
 static double full_link_rate(const struct link *link)
 {
     return link_rate(link->best_speed, link->best_width);
@@ -109,7 +98,9 @@ static double present_link_rate(const struct bus *bus)
 static enum cause find_cause(const struct inquiry *inquiry, const struct slow_copy *copy)
 {
     const struct bus *bus = copy->bus;
-    double node = memory_node(inquiry->model, &copy->transfer), link = present_link_rate(bus);
+    double node = model_memory_node(inquiry->model,
+                                    model_buffer(inquiry->model, copy->transfer.host->buffer)),
+           link = present_link_rate(bus);
     if (link > 0 && MIN_SLOWDOWN * link < full_link_rate(&bus->link) &&
         MIN_SLOWDOWN * copy->rate >= link)
         return DEGRADED_LINK;
@@ -146,9 +137,11 @@ static void add_copy(struct inquiry *inquiry, const struct slow_copy *copy)
     double expected_ns = (double)copy->transfer.bytes / expected_rate(inquiry, copy, cause);
     suspect_add(suspect, copy->transfer.bytes, (uint64_t)MAX(node->work_ns, 0));
     suspect->sums[EXPECTED_NS] += expected_ns;
-    suspect->sums[DETAIL] = cause == REMOTE_NODE
-                                ? memory_node(inquiry->model, &copy->transfer)
-                                : link_speed_at(&copy->bus->link, copy->bus->best_rate);
+    suspect->sums[DETAIL] =
+        cause == REMOTE_NODE
+            ? model_memory_node(inquiry->model,
+                                model_buffer(inquiry->model, copy->transfer.host->buffer))
+            : link_speed_at(&copy->bus->link, copy->bus->best_rate);
     suspect->example = op->shape->device;
     node->work_ns = (float)expected_ns;
     node->holds_bus = cause == OPPOSITE_COPY;

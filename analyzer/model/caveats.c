@@ -6,7 +6,11 @@
 static void describe_ending(struct model *model)
 {
     const struct trace *trace = model->trace;
-    if (trace->header.write_errno)
+    if (trace->header.write_errno == TRACE_ERRNO_CAPPED)
+        ADD_NOTE(model->notes,
+                 "Incomplete: the recording stopped early, at the size that --max-trace "
+                 "or MEMSPY_MAX_TRACE allowed.");
+    else if (trace->header.write_errno)
         ADD_NOTE(model->notes,
                  "Incomplete: the recording stopped early (%s). Record to a place with room.",
                  g_strerror((int)trace->header.write_errno));

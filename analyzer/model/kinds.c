@@ -111,3 +111,23 @@ bool model_transfer(const struct model *model, uint32_t call, struct transfer *t
     return direction_crosses_bus(direction) && mode_copies(transfer->mode) && transfer->bytes &&
            buffer_mode(model_buffer(model, transfer->device->buffer)) == MODE_NONE;
 }
+
+uint32_t model_main_device(const struct model *model)
+{
+    FOR_EACH(struct op, op, model->ops)
+        if (trace_op_makes_work(op->shape->op))
+            return op->shape->device;
+    return 0;
+}
+
+/* Where the system does not tell, memory is on the node of the CPU that locked it. */
+double model_memory_node(const struct model *model, const struct buffer *buffer)
+{
+    const struct trace_placement *placement =
+        buffer->alloc_call == NONE
+            ? NULL
+            : trace_find_placement(model->trace, model_call(model, buffer->alloc_call));
+    if (!placement)
+        return -1;
+    return placement->memory_node == NONE ? placement->cpu_node : placement->memory_node;
+}

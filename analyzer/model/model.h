@@ -134,6 +134,12 @@ enum mode buffer_mode(const struct buffer *buffer);
 /* The mode's name, or for memory that only the GPU uses, its kind. */
 const char *buffer_kind_name(const struct buffer *buffer);
 
+/* The GPU of the run's first copy or kernel. */
+uint32_t model_main_device(const struct model *model);
+
+/* The NUMA node of page-locked memory, or -1. */
+double model_memory_node(const struct model *model, const struct buffer *buffer);
+
 /* A call that copies between host memory and memory that only the GPU uses. */
 struct transfer {
     bool is_upload;

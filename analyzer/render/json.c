@@ -62,3 +62,54 @@ void json_add_notes(json_t *array, const GPtrArray *notes)
     for (guint i = 0; i < notes->len; i++)
         json_array_append_new(array, json_text(notes->pdata[i]));
 }
+
+json_t *json_amount(struct amount amount)
+{
+    return json_pack("{so so}", "count", json_count(amount.count), "bytes",
+                     json_count(amount.bytes));
+}
+
+json_t *json_totals(const struct totals *totals)
+{
+    json_t *object = json_pack("{so}", "kernels", json_count(totals->kernels));
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
+        SET(object, direction_name(direction), json_amount(totals->copies[direction]));
+    SET(object, "memsets", json_amount(totals->memsets));
+    SET(object, "graph_launches", json_count(totals->graph_launches));
+    return object;
+}
+
+json_t *json_overlap(bool has_timings, const struct overlap *overlap)
+{
+    json_t *object = json_object();
+    SET(object, "copy_ns", json_count_if(has_timings, overlap->copy_ns));
+    SET(object, "kernel_ns", json_count_if(has_timings, overlap->kernel_ns));
+    SET(object, "overlapped_ns", json_count_if(has_timings, overlap->overlapped_ns));
+    SET(object, "possible_ns", json_count_if(has_timings, overlap->possible_ns));
+    return object;
+}
+
+void json_set_saving(json_t *object, double saving_ns, bool is_bound)
+{
+    SET(object, "saving_ns", is_bound ? json_null() : json_ns(saving_ns));
+    SET(object, "saving_limit_ns", is_bound ? json_ns(saving_ns) : json_null());
+}
+
+json_t *json_finding(const struct finding *finding, const struct site *site)
+{
+    json_t *object = json_object();
+    SET(object, "id", json_text(finding->id));
+    SET(object, "headline", json_boolean(finding->rank == RANK_HEADLINE));
+    json_set_saving(object, finding->saving_ns, finding->is_bound);
+    if (finding->is_unknown) {
+        SET(object, "saving_ns", json_null());
+        SET(object, "saving_limit_ns", json_null());
+    }
+    SET(object, "blocked_ns", json_count(finding->blocked_ns));
+    SET(object, "count", json_count(finding->count));
+    SET(object, "bytes", json_count(finding->bytes));
+    SET(object, "evidence", json_text(finding->evidence));
+    SET(object, "change", json_text(finding->change));
+    SET(object, "site", json_site(site));
+    return object;
+}

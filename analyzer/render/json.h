@@ -3,8 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/model.h"
-#include "profile/profile.h"
+#include "findings/findings.h"
 
 #define SET(object, key, value) json_object_set_new(object, key, value)
 
@@ -16,3 +15,8 @@ json_t *json_ns(double ns);
 json_t *json_profile_origin(const struct profile *profile);
 json_t *json_site(const struct site *site);
 void json_add_notes(json_t *array, const GPtrArray *notes);
+json_t *json_amount(struct amount amount);
+json_t *json_totals(const struct totals *totals);
+json_t *json_overlap(bool has_timings, const struct overlap *overlap);
+json_t *json_finding(const struct finding *finding, const struct site *site);
+void json_set_saving(json_t *object, double saving_ns, bool is_bound);

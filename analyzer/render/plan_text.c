@@ -10,12 +10,6 @@ static void print_item(FILE *out, const struct plan *plan, uint32_t site, const 
     text_site(out, 6, "", model_site(plan->model, site));
 }
 
-static void print_rest(FILE *out, guint count, guint max_rows)
-{
-    if (count > max_rows)
-        text_line(out, "  ... and %u more; --all shows them", count - max_rows);
-}
-
 void render_plan_text(FILE *out, const struct plan *plan, guint max_rows)
 {
     fputs(plan->rules->len ? "\nThe plan:\n" : "\nThe plan has nothing to apply.\n", out);
@@ -24,14 +18,14 @@ void render_plan_text(FILE *out, const struct plan *plan, guint max_rows)
         g_autofree char *actions = plan_rule_actions(rule);
         print_item(out, plan, rule->site, actions);
     }
-    print_rest(out, plan->rules->len, max_rows);
+    text_rest(out, plan->rules->len, max_rows);
     if (plan->leftovers->len)
         fputs("\nNot applied; these need a change of source, or an edit of the plan:\n", out);
     for (guint i = 0; i < MIN(plan->leftovers->len, max_rows); i++) {
         const struct leftover *leftover = AT(plan->leftovers, struct leftover, i);
         print_item(out, plan, leftover->site, leftover->text);
     }
-    print_rest(out, plan->leftovers->len, max_rows);
+    text_rest(out, plan->leftovers->len, max_rows);
 }
 
 static struct figure signed_time(double ns)

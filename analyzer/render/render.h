@@ -7,6 +7,7 @@
 #include "advice/advice.h"
 #include "calibrate/affinity.h"
 #include "findings/findings.h"
+#include "job/job.h"
 #include "profile/profile.h"
 #include "proof/proof.h"
 #include "summary/summary.h"
@@ -17,6 +18,7 @@ void render_report_text(FILE *out, const struct summary *summary, const struct f
 void render_findings_text(FILE *out, const struct model *model, const struct findings *findings,
                           guint max_rows);
 void render_replay_text(FILE *out, const struct advice *advice, guint max_rows);
+void render_job_text(FILE *out, const struct job *job, guint max_rows);
 void render_plan_text(FILE *out, const struct plan *plan, guint max_rows);
 void render_proof_text(FILE *out, const struct proof *proof, guint max_rows);
 void render_profile_text(FILE *out, const struct profile *profile);
@@ -27,6 +29,7 @@ json_t *render_profile_json(const struct profile *profile, const char *path);
 json_t *render_affinity_json(const struct affinity *affinity);
 json_t *render_report_json(const struct summary *summary, const struct findings *findings);
 json_t *render_replay_json(const struct advice *advice);
+json_t *render_job_json(const struct job *job);
 json_t *render_plan_json(const struct plan *plan);
 json_t *render_proof_json(const struct proof *proof);
 

@@ -18,8 +18,7 @@ static void print_changes(FILE *out, const struct model *model, const GArray *ch
         text_site(out, 6, change->is_inferred ? "first used by " : "",
                   model_site(model, change->site));
     }
-    if (changes->len > max_rows)
-        text_line(out, "  ... and %u more; --all shows them", changes->len - max_rows);
+    text_rest(out, changes->len, max_rows);
 }
 
 static void print_reason(FILE *out, struct reason reason)

@@ -4,36 +4,10 @@
 
 typedef json_t *(*row_renderer)(const struct model *model, const void *row);
 
-static json_t *json_amount(struct amount amount)
-{
-    return json_pack("{so so}", "count", json_count(amount.count), "bytes",
-                     json_count(amount.bytes));
-}
-
-static json_t *json_totals(const struct totals *totals)
-{
-    json_t *object = json_pack("{so}", "kernels", json_count(totals->kernels));
-    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
-        SET(object, direction_name(direction), json_amount(totals->copies[direction]));
-    SET(object, "memsets", json_amount(totals->memsets));
-    SET(object, "graph_launches", json_count(totals->graph_launches));
-    return object;
-}
-
-static json_t *json_overlap(const struct model *model, const struct overlap *overlap)
-{
-    json_t *object = json_object();
-    SET(object, "copy_ns", json_count_if(model->has_timings, overlap->copy_ns));
-    SET(object, "kernel_ns", json_count_if(model->has_timings, overlap->kernel_ns));
-    SET(object, "overlapped_ns", json_count_if(model->has_timings, overlap->overlapped_ns));
-    SET(object, "possible_ns", json_count_if(model->has_timings, overlap->possible_ns));
-    return object;
-}
-
 static json_t *json_gpu_overlap(const struct model *model, const void *item)
 {
     const struct overlap *overlap = item;
-    json_t *object = json_overlap(model, overlap);
+    json_t *object = json_overlap(model->has_timings, overlap);
     SET(object, "gpu", json_count(overlap->device));
     return object;
 }
@@ -53,31 +27,6 @@ static json_t *json_exposed(const struct model *model, const void *item)
     return object;
 }
 
-static void set_saving(json_t *object, double saving_ns, bool is_bound)
-{
-    SET(object, "saving_ns", is_bound ? json_null() : json_ns(saving_ns));
-    SET(object, "saving_limit_ns", is_bound ? json_ns(saving_ns) : json_null());
-}
-
-static json_t *json_finding(const struct model *model, const struct finding *finding)
-{
-    json_t *object = json_object();
-    SET(object, "id", json_text(finding->id));
-    SET(object, "headline", json_boolean(finding->rank == RANK_HEADLINE));
-    set_saving(object, finding->saving_ns, finding->is_bound);
-    if (finding->is_unknown) {
-        SET(object, "saving_ns", json_null());
-        SET(object, "saving_limit_ns", json_null());
-    }
-    SET(object, "blocked_ns", json_count(finding->blocked_ns));
-    SET(object, "count", json_count(finding->count));
-    SET(object, "bytes", json_count(finding->bytes));
-    SET(object, "evidence", json_text(finding->evidence));
-    SET(object, "change", json_text(finding->change));
-    SET(object, "site", json_site(model_site(model, finding->site)));
-    return object;
-}
-
 static void set_findings(json_t *report, const struct model *model, const struct findings *findings)
 {
     json_t *told = json_array(), *minor = json_array();
@@ -85,8 +34,8 @@ static void set_findings(json_t *report, const struct model *model, const struct
                                 json_profile_origin(findings->profile));
     FOR_EACH(struct finding, finding, findings->all)
         json_array_append_new(finding->rank == RANK_MINOR ? minor : told,
-                              json_finding(model, finding));
-    set_saving(savings, findings->together_ns, findings->is_together_bound);
+                              json_finding(finding, model_site(model, finding->site)));
+    json_set_saving(savings, findings->together_ns, findings->is_together_bound);
     SET(report, "findings", told);
     SET(report, "minor_findings", minor);
     SET(report, "savings", savings);
@@ -216,7 +165,7 @@ json_t *render_report_json(const struct summary *summary, const struct findings 
 {
     const struct model *model = summary->model;
     json_t *report = json_object(), *notes = json_array();
-    json_t *overlap = json_overlap(model, &summary->overlap);
+    json_t *overlap = json_overlap(model->has_timings, &summary->overlap);
     json_t *blocked = json_blocked(model, &summary->blocked);
     json_add_notes(notes, model->notes);
     SET(overlap, "gpus", json_rows(model, summary->overlaps, json_gpu_overlap));

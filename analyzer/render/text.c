@@ -108,3 +108,9 @@ void text_notes(FILE *out, const GPtrArray *notes)
     for (guint i = 0; i < notes->len; i++)
         text_wrap(out, 0, 2, "Note: %s", (const char *)notes->pdata[i]);
 }
+
+void text_rest(FILE *out, guint count, guint max_rows)
+{
+    if (count > max_rows)
+        text_line(out, "  ... and %u more; --all shows them", count - max_rows);
+}

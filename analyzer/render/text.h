@@ -23,3 +23,6 @@ void text_site(FILE *out, int indent, const char *prefix, const struct site *sit
 char *text_place(const struct site *site);
 
 void text_notes(FILE *out, const GPtrArray *notes);
+
+/* Says how many of a table's rows were left out, if any. */
+void text_rest(FILE *out, guint count, guint max_rows);

@@ -22,9 +22,6 @@ void summarize_overlap(struct summary *summary, const struct activity *activity)
         if (!gpu.copy_ns && !gpu.kernel_ns)
             continue;
         array_add(summary->overlaps, &gpu);
-        summary->overlap.copy_ns += gpu.copy_ns;
-        summary->overlap.kernel_ns += gpu.kernel_ns;
-        summary->overlap.overlapped_ns += gpu.overlapped_ns;
-        summary->overlap.possible_ns += gpu.possible_ns;
+        overlap_add(&summary->overlap, &gpu);
     }
 }

@@ -21,6 +21,14 @@ struct overlap {
     uint64_t possible_ns; /* the shorter of copy and kernel time */
 };
 
+static inline void overlap_add(struct overlap *sum, const struct overlap *part)
+{
+    sum->copy_ns += part->copy_ns;
+    sum->kernel_ns += part->kernel_ns;
+    sum->overlapped_ns += part->overlapped_ns;
+    sum->possible_ns += part->possible_ns;
+}
+
 /* Copies from one site that no kernel overlapped, for one reason. */
 struct exposed_row {
     uint32_t site;

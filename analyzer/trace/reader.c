@@ -138,3 +138,20 @@ struct trace *trace_read(const char *path, GError **error)
     trace_free(trace);
     return NULL;
 }
+
+static int by_name(gconstpointer a, gconstpointer b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *trace_list_folder(const char *folder, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
+    GPtrArray *paths = listing ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, ".trace"))
+            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    if (paths)
+        g_ptr_array_sort(paths, by_name);
+    return paths;
+}

@@ -8,3 +8,6 @@ struct trace *trace_read(const char *path, GError **error);
 
 /* Reads only the header; false unless the file starts as a trace of any version does. */
 bool trace_peek(const char *path, struct trace_header *header);
+
+/* The paths of the *.trace files in a folder, sorted. */
+GPtrArray *trace_list_folder(const char *folder, GError **error);

@@ -17,6 +17,7 @@
 #include "tests/fake/fake.h"
 
 #define BYTES (1 << 20)
+#define THREADS 32
 
 static CUdeviceptr device;
 static CUfunction kernel;
@@ -66,10 +67,10 @@ static void allocates_managed(void)
 
 static void threads(void)
 {
-    pthread_t workers[8];
-    for (int i = 0; i < 8; i++)
-        MUST(pthread_create(&workers[i], NULL, launch_many, (void *)20000));
-    for (int i = 0; i < 8; i++)
+    pthread_t workers[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        MUST(pthread_create(&workers[i], NULL, launch_many, (void *)5000));
+    for (int i = 0; i < THREADS; i++)
         MUST(pthread_join(workers[i], NULL));
 }
 
@@ -81,12 +82,18 @@ static void many_shapes(void)
             MUST(cuMemcpyHtoDAsync(device, input, size, NULL));
 }
 
-static void killed(void)
+/* By the signal in ENDING, or by _exit for 0, or by exec for -1. */
+static void ends_abruptly(void)
 {
+    long ending = strtol(getenv("ENDING") ? getenv("ENDING") : "0", NULL, 10);
     launch_many((void *)5000);
     usleep(900000);
     launch_many((void *)7);
-    raise(SIGKILL);
+    MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
+    if (ending < 0)
+        execlp("true", "true", NULL);
+    raise((int)ending);
+    _exit(0);
 }
 
 static void forks(void)
@@ -220,7 +227,7 @@ static const struct {
 } scenarios[] = {SCENARIO(round_trip),
                  SCENARIO(threads),
                  SCENARIO(many_shapes),
-                 SCENARIO(killed),
+                 SCENARIO(ends_abruptly),
                  SCENARIO(downloads_to_new_memory),
                  SCENARIO(allocates_managed),
                  SCENARIO(forks),

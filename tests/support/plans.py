@@ -1,4 +1,4 @@
-"""Plans whose rules match every call of a test program, and the checks that any driver must pass."""
+"""Plans whose rules match every call of a test program, and checks for any driver."""
 
 import functools
 import re

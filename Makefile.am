@@ -250,6 +250,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/util/common.h \
 	analyzer/util/files.c analyzer/util/files.h \
 	analyzer/util/index.c analyzer/util/index.h \
+	analyzer/util/order.c analyzer/util/order.h \
 	analyzer/util/stats.c analyzer/util/stats.h \
 	analyzer/util/units.c analyzer/util/units.h \
 	kernels/embed.S kernels/probe.h kernels/stand_in.h

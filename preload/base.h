@@ -10,6 +10,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 /* The default TLS model may call malloc on a thread's first access. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+/* For what a sanitizer calls, through dlsym, before it has started. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Any function, for tables of them. */

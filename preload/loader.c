@@ -15,7 +15,7 @@ bool loader_is_own(const void *address)
     return (uintptr_t)address >= (uintptr_t)own_start && (uintptr_t)address < (uintptr_t)own_end;
 }
 
-dlsym_t loader_real_dlsym(void)
+UNSANITIZED dlsym_t loader_real_dlsym(void)
 {
     /* glibc 2.34 and later, then the first version on x86-64 and on aarch64. */
     static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};

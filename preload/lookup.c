@@ -165,7 +165,7 @@ static void *dlsym_hooked(void *handle, const char *name)
 
 /* Called by dlsym_entry.S, which then jumps to the function returned. */
 dlsym_t lookup_choose_dlsym(void *handle, const char *name);
-dlsym_t lookup_choose_dlsym(void *handle, const char *name)
+UNSANITIZED dlsym_t lookup_choose_dlsym(void *handle, const char *name)
 {
     /* Sanitizers call dlsym before they can serve strcmp, hence the letters one by one. */
     if (guard_inside || name[0] != 'c' || name[1] != 'u' || find_symbol(name).index < 0)

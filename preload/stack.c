@@ -1,5 +1,6 @@
 #include "stack.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -64,6 +65,9 @@ static void replace_memory_access(void *library)
 /* Opened, not linked: in the global scope its _Unwind_* symbols would take over C++ exceptions. */
 bool stack_init(void)
 {
+    /* libunwind takes a lock at a thread's very end, which crashes ThreadSanitizer. */
+    if (loader_find(RTLD_DEFAULT, "__tsan_init"))
+        return LOADER_BIND(unwind, RTLD_NEXT, "backtrace");
     void *library = loader_open(LIBUNWIND);
     if (!library)
         library = loader_open_bundled(LIBUNWIND);

@@ -1,5 +1,7 @@
 #include "model/engines.h"
 
+#include "util/order.h"
+
 struct turn {
     uint64_t end_ns;
     uint32_t call, engine; /* numbered across all GPUs */
@@ -58,7 +60,7 @@ uint64_t *engines_find_releases(const struct model *model)
         if (engine != ENGINE_NONE && turn.end_ns)
             array_add(turns, &turn);
     }
-    g_array_sort(turns, by_engine_and_end);
+    order_sort(turns, by_engine_and_end);
     for (guint i = 1; i < turns->len; i++) {
         const struct turn *turn = AT(turns, struct turn, i);
         if (turn[-1].engine == turn->engine)

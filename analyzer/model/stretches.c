@@ -1,5 +1,7 @@
 #include "model/stretches.h"
 
+#include "util/order.h"
+
 static int by_start(gconstpointer a, gconstpointer b)
 {
     const struct stretch *x = a, *y = b;
@@ -10,7 +12,7 @@ void stretches_unite(GArray *stretches)
 {
     if (!stretches->len)
         return;
-    g_array_sort(stretches, by_start);
+    order_sort(stretches, by_start);
     struct stretch *first = AT(stretches, struct stretch, 0), *last = first;
     FOR_EACH(struct stretch, next, stretches) {
         if (next->time.start_ns <= last->time.end_ns) {
@@ -24,16 +26,15 @@ void stretches_unite(GArray *stretches)
     g_array_set_size(stretches, (guint)(last - first) + 1);
 }
 
+static uint64_t start_at(const void *stretches, guint position)
+{
+    return ((const struct stretch *)stretches)[position].time.start_ns;
+}
+
 static uint64_t active_before(const GArray *stretches, uint64_t time_ns)
 {
-    guint low = 0, high = stretches->len;
-    while (low < high) { /* finds the first stretch that starts after the time */
-        guint middle = low + (high - low) / 2;
-        if (AT(stretches, struct stretch, middle)->time.start_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    static guint hint; /* most callers go through a trace in order */
+    guint low = hint = order_search(stretches->data, stretches->len, start_at, time_ns, hint);
     if (!low)
         return 0;
     const struct stretch *last = AT(stretches, struct stretch, low - 1);

@@ -1,8 +1,7 @@
 #include "trace/ties.h"
 
-#include <stdlib.h>
-
 #include "trace/deep.h"
+#include "util/order.h"
 
 /* An older CUPTI reports the runtime's call, which starts a little before the driver's. */
 #define NEAR_NS 20000
@@ -45,18 +44,24 @@ static GHashTable *calls_by_thread(const struct trace *trace)
     return threads;
 }
 
-static uint32_t nearest_call(const struct trace *trace, const GArray *indexes, uint64_t time_ns)
+struct own_calls {
+    const struct trace_call *calls;
+    const uint32_t *index;
+};
+
+static uint64_t start_at(const void *items, guint position)
+{
+    const struct own_calls *own = items;
+    return own->calls[own->index[position]].start_ns;
+}
+
+static uint32_t nearest_call(const struct trace *trace, const GArray *indexes, uint64_t time_ns,
+                             guint *hint)
 {
     const struct trace_call *calls = AT(trace->calls, struct trace_call, 0);
     const uint32_t *index = AT(indexes, uint32_t, 0);
-    uint32_t low = 0, high = indexes->len;
-    while (low < high) { /* finds the first call that starts after the time */
-        uint32_t middle = low + (high - low) / 2;
-        if (calls[index[middle]].start_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = *hint =
+        order_search(&(struct own_calls){calls, index}, indexes->len, start_at, time_ns, *hint);
     uint64_t before_ns = low ? excess(time_ns, calls[index[low - 1]].end_ns) : UINT64_MAX;
     uint64_t after_ns = low < indexes->len ? calls[index[low]].start_ns - time_ns : UINT64_MAX;
     if (MIN(before_ns, after_ns) > NEAR_NS)
@@ -67,36 +72,41 @@ static uint32_t nearest_call(const struct trace *trace, const GArray *indexes, u
 static void find_calls(const struct trace *trace, GArray *ties)
 {
     g_autoptr(GHashTable) threads = calls_by_thread(trace);
+    guint hint = 0;
     FOR_EACH(struct tie, tie, ties) {
         const GArray *calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(tie->thread));
         if (trace_is_paused(trace, tie->thread, tie->time_ns))
             tie->call = OWN_CALL;
         else
-            tie->call = calls ? nearest_call(trace, calls, tie->time_ns) : NONE;
+            tie->call = calls ? nearest_call(trace, calls, tie->time_ns, &hint) : NONE;
     }
-    g_array_sort(ties, by_correlation);
+    order_sort(ties, by_correlation);
 }
 
-static uint32_t call_of(const GArray *ties, uint32_t correlation)
+static uint64_t correlation_at(const void *ties, guint position)
 {
-    struct tie wanted = {.correlation = correlation};
-    const struct tie *tie =
-        ties->len ? bsearch(&wanted, ties->data, ties->len, sizeof(wanted), by_correlation) : NULL;
-    return tie ? tie->call : NONE;
+    return ((const struct tie *)ties)[position].correlation;
+}
+
+static uint32_t call_of(const GArray *ties, uint32_t correlation, guint *hint)
+{
+    *hint = order_search(ties->data, ties->len, correlation_at, correlation, *hint);
+    const struct tie *tie = *hint ? AT(ties, struct tie, *hint - 1) : NULL;
+    return tie && tie->correlation == correlation ? tie->call : NONE;
 }
 
 void ties_apply(struct trace *trace, GArray *ties)
 {
-    g_array_sort(trace->calls, by_start);
+    order_sort(trace->calls, by_start);
     find_calls(trace, ties);
-    guint kept = 0;
+    guint kept = 0, hint = 0;
     FOR_EACH(struct trace_work, work, trace->works) {
-        work->call = call_of(ties, work->correlation);
+        work->call = call_of(ties, work->correlation, &hint);
         if (work->call != OWN_CALL)
             *AT(trace->works, struct trace_work, kept++) = *work;
     }
     g_array_set_size(trace->works, kept);
-    g_array_sort(trace->works, by_call_and_start);
+    order_sort(trace->works, by_call_and_start);
     for (uint32_t i = 0; i < trace->works->len; i++) {
         uint32_t owner = AT(trace->works, struct trace_work, i)->call;
         if (owner == NONE)

@@ -18,7 +18,8 @@
 
 #define EMPTY_KERNEL_NS 1000 /* starting and ending, which is part of any kernel's duration */
 
-#define ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
+/* With room for one, so that its data is never NULL. */
+#define ARRAY_OF(type) g_array_sized_new(FALSE, TRUE, sizeof(type), 1)
 #define AT(array, type, index) ((type *)(void *)(array)->data + (index))
 #define FOR_EACH(type, item, array)                                                                \
     for (__auto_type item = AT(array, type, 0); (item) && (item) < AT(array, type, (array)->len);  \

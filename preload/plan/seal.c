@@ -10,7 +10,7 @@ static uintptr_t last_page(struct extent pages)
     return pages.end - getauxval(AT_PAGESZ);
 }
 
-/* By its number, since msync() is a cancellation point. */
+/* System calls by number: msync() is a cancellation point, and sanitizers ignore mlock(). */
 static bool is_locked(uintptr_t page)
 {
     return syscall(SYS_msync, page, 1, MS_ASYNC | MS_INVALIDATE) != 0 && errno == EBUSY;
@@ -20,8 +20,8 @@ bool seal_set(struct extent pages)
 {
     if (is_locked(pages.start) || is_locked(last_page(pages)))
         return false;
-    mlock((void *)pages.start, 1);
-    mlock((void *)last_page(pages), 1);
+    syscall(SYS_mlock, pages.start, 1);
+    syscall(SYS_mlock, last_page(pages), 1);
     if (seal_is_whole(pages))
         return true;
     seal_remove(pages);
@@ -35,6 +35,6 @@ bool seal_is_whole(struct extent pages)
 
 void seal_remove(struct extent pages)
 {
-    munlock((void *)pages.start, 1);
-    munlock((void *)last_page(pages), 1);
+    syscall(SYS_munlock, pages.start, 1);
+    syscall(SYS_munlock, last_page(pages), 1);
 }

@@ -1,0 +1,39 @@
+#include "util/order.h"
+
+/* GLib's merge sort does not look for runs, and takes as long on sorted input as on any. */
+struct sorter {
+    char *spare;
+    size_t item_bytes;
+    GCompareFunc compare;
+};
+
+static void merge(const struct sorter *sorter, char *left, char *middle, const char *end)
+{
+    size_t size = sorter->item_bytes;
+    while (left < middle && sorter->compare(left, middle) <= 0)
+        left += size;
+    const char *moved = memcpy(sorter->spare, left, (size_t)(middle - left));
+    const char *moved_end = moved + (middle - left), *right = middle;
+    for (; moved < moved_end; left += size) {
+        const char **next = right < end && sorter->compare(right, moved) < 0 ? &right : &moved;
+        memcpy(left, *next, size);
+        *next += size;
+    }
+}
+
+void order_sort(GArray *array, GCompareFunc compare)
+{
+    size_t size = g_array_get_element_size(array);
+    g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    char *end = array->data + array->len * size;
+    for (char *item = array->data; item < end; item += size)
+        if (item == array->data || compare(item - size, item) > 0)
+            g_ptr_array_add(starts, item);
+    guint runs = starts->len;
+    g_autofree char *spare = runs > 1 ? g_malloc(array->len * size) : NULL;
+    g_ptr_array_add(starts, end);
+    for (uint64_t width = 1; width < runs; width *= 2)
+        for (uint64_t first = 0; first + width < runs; first += 2 * width)
+            merge(&(struct sorter){spare, size, compare}, starts->pdata[first],
+                  starts->pdata[first + width], starts->pdata[MIN(first + 2 * width, runs)]);
+}

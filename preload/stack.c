@@ -83,7 +83,9 @@ void stack_capture(struct stack *stack)
     int depth = unwind ? unwind(stack->frames, TRACE_MAX_FRAMES) : 0;
     capture_frame = readable_page = 0;
     stack->end = depth > 0 ? (size_t)depth : 0;
-    stack->first = 0;
+    /* On aarch64 the unwinder's own frame comes first. */
+    stack->first =
+        stack->end > 1 && !loader_is_own(stack->frames[0]) && loader_is_own(stack->frames[1]);
     while (stack->first < stack->end && loader_is_own(stack->frames[stack->first]))
         stack->first++;
     stack->hash =

@@ -94,6 +94,8 @@ static int try_in_folder(struct turns *turns)
     turns->status = recording.status;
     if (!path || WIFSIGNALED(recording.status))
         return EXIT_BAD_INPUT;
+    if (strcmp(path, trace) == 0)
+        cli_say("that trace is temporary; -o FILE would keep it");
     return plan_and_prove(turns, path, &error) ? 0 : cli_fail("%s", error->message);
 }
 

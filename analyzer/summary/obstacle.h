@@ -1,4 +1,4 @@
-/* Says what kept one copy from overlapping a kernel; doc/reference.md gives the method. */
+/* Says what kept one copy from overlapping a kernel; doc/findings.md gives the method. */
 #pragma once
 
 #include "summary/activity.h"

@@ -85,7 +85,8 @@ static void many_shapes(void)
 /* By the signal in ENDING, or by _exit for 0, or by exec for -1. */
 static void ends_abruptly(void)
 {
-    long ending = strtol(getenv("ENDING") ? getenv("ENDING") : "0", NULL, 10);
+    const char *text = getenv("ENDING");
+    long ending = text ? strtol(text, NULL, 10) : 0;
     launch_many((void *)5000);
     usleep(900000);
     launch_many((void *)7);

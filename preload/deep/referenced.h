@@ -1,5 +1,5 @@
 /* How much of a range the CPU has touched, by the page tables' accessed bits. It takes no signal
- * handler, and leaves every mapping as it was. */
+ * handler, and changes no mapping's protection. */
 #pragma once
 
 #include <stdbool.h>

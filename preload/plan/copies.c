@@ -153,7 +153,7 @@ void plan_give_way(const void *address, size_t size)
 CUdeviceptr plan_disguise(CUdeviceptr address)
 {
     static const char pageable;
-    return ranges_touch(extent_at(address, 1)) ? (uintptr_t)&pageable : address;
+    return ranges_have_registered(address) ? (uintptr_t)&pageable : address;
 }
 
 /* The driver may answer with the address that it was given. */

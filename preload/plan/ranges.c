@@ -19,7 +19,7 @@ struct shared_extent {
 struct range {
     struct shared_extent pages, claimed, copied; /* each within the one before */
     atomic_bool is_stale;
-    bool is_registered; /* or else it is kept so as not to try again */
+    atomic_bool is_registered; /* or else it is kept so as not to try again */
     bool has_copies_under_way;
     unsigned users;
     CUcontext context;
@@ -60,6 +60,12 @@ static struct range *find(struct extent extent)
 bool ranges_touch(struct extent extent)
 {
     return find(extent) != NULL;
+}
+
+bool ranges_have_registered(uintptr_t address)
+{
+    const struct range *range = find(extent_at(address, 1));
+    return range && range->is_registered && seal_is_whole(load(&range->pages));
 }
 
 static void mark_stale(struct range *range)
@@ -118,6 +124,7 @@ static bool register_pages(struct range *range, const struct rule *rule)
 /* It is published first, so that another thread's copy that meets it knows to look again. */
 static bool claim(struct range *range, struct extent claimed, const struct rule *rule)
 {
+    range->is_registered = false;
     store(&range->claimed, claimed);
     store(&range->pages, extent_pages(claimed));
     ranges_generation++;

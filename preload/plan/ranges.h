@@ -15,6 +15,9 @@ extern atomic_uint ranges_slots_used, ranges_generation;
 /* Whether any of these bytes is in a range's pages. It takes no lock. */
 bool ranges_touch(struct extent extent);
 
+/* A range that could not be registered may cover memory that the program has registered itself. */
+bool ranges_have_registered(uintptr_t address);
+
 /* The range that holds a copy's bytes until ranges_put; with NULL, none of them is in any. Only
  * with a rule is a new one made. `outlasts_call` says that the copy will not be waited for. */
 struct range *ranges_get(struct extent extent, const struct rule *rule, bool outlasts_call);

@@ -51,8 +51,9 @@ enum fake_locking fake_locking(uint64_t address, uint64_t bytes);
 /* Makes the copy that FAKE_CUDA_DEFERS has put off. */
 void fake_finish_copies(void);
 
-/* A call that is unsafe during a capture spoils it, unless the thread has relaxed its mode. */
-void fake_disturb_capture(void);
+/* A call that waits for the GPU spoils a capture, unless the thread has relaxed its mode. In a
+ * stream's callback, where it could never end, it aborts. */
+void fake_wait_unsafely(void);
 
 /* Aborts unless the GPU could touch this range. */
 void fake_check_range(uint64_t address, uint64_t bytes);

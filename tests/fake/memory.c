@@ -153,7 +153,7 @@ DRIVER(cuMemFreeHost, void *address)
 
 DRIVER(cuMemHostUnregister, void *address)
 {
-    fake_disturb_capture();
+    fake_wait_unsafely();
     return release((uintptr_t)address);
 }
 

@@ -28,6 +28,7 @@ static uint64_t event_ns[EVENTS];
 static _Atomic(uint64_t) busy_until_ns, kernels_ns, handle_count, capturing;
 
 static atomic_bool is_capture_spoiled;
+static __thread bool is_in_callback;
 static __thread CUstreamCaptureMode capture_mode;
 static __thread struct {
     uint64_t to, from, bytes;
@@ -40,8 +41,10 @@ void fake_finish_copies(void)
     deferred.bytes = 0;
 }
 
-void fake_disturb_capture(void)
+void fake_wait_unsafely(void)
 {
+    if (is_in_callback)
+        abort();
     if (capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
         is_capture_spoiled = true;
 }
@@ -217,6 +220,14 @@ DRIVER_TWIN(cuLaunchKernel, ptsz, CUfunction kernel, unsigned gx, unsigned gy, u
                                                    : shared;
     kernels_ns += ns;
     return enqueue((struct fake_work){.kernel = name}, ns, stream);
+}
+
+DRIVER(cuLaunchHostFunc, CUstream stream, CUhostFn function, void *data)
+{
+    is_in_callback = true;
+    function(data);
+    is_in_callback = false;
+    return CUDA_SUCCESS;
 }
 
 DRIVER(cuFuncGetModule, CUmodule *module)

@@ -117,6 +117,24 @@ static void asks(void)
     REQUIRE(cuPointerGetAttribute(&type, *names, (uintptr_t)host) != CUDA_SUCCESS);
 }
 
+/* The plan cannot have the page, and the program's own part of it must stay what it is. */
+static void registers_a_neighbour(void)
+{
+    uint8_t *host = map(NULL, 1), *own = host + PART + 64;
+    unsigned type = 0;
+    MUST(cuMemHostRegister(own, PART, 0));
+    MUST(cuMemcpyHtoD(device, host + 8, PART));
+    MUST(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (uintptr_t)own));
+    REQUIRE(type == CU_MEMORYTYPE_HOST);
+}
+
+static void frees_in_a_callback(void)
+{
+    uint8_t *host = uploaded(memset(malloc(BYTES), 1, BYTES));
+    MUST(cuLaunchHostFunc(stream, free, host));
+    MUST(cuStreamSynchronize(stream));
+}
+
 static void frees(void)
 {
     uint8_t *host = uploaded(memset(malloc(BYTES), 1, BYTES));
@@ -318,6 +336,8 @@ static const struct {
     HAZARD(uses_managed),
     HAZARD(resets),
     HAZARD(has_threads),
+    HAZARD(registers_a_neighbour),
+    HAZARD(frees_in_a_callback),
     HAZARD(holds_a_stream)};
 
 __attribute__((noinline)) static bool run(const char *name)

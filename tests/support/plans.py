@@ -67,6 +67,13 @@ class Guards:
     def test_a_range_looks_pageable(self):
         self.assertEqual(self.survive("asks")["registered"], 1)
 
+    def test_the_programs_own_range_in_a_shared_page_stays_visible(self):
+        done = self.survive("registers_a_neighbour")
+        self.assertEqual(done["registered"] + done["fallbacks"], 1)
+
+    def test_a_callback_may_free_the_buffer(self):
+        self.assertEqual(self.survive("frees_in_a_callback")["registered"], 1)
+
     def test_free_releases(self):
         self.assertEqual(self.survive("frees")["registered"], 1)
 

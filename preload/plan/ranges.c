@@ -128,7 +128,8 @@ static bool claim(struct range *range, struct extent claimed, const struct rule 
     store(&range->claimed, claimed);
     store(&range->pages, extent_pages(claimed));
     ranges_generation++;
-    return range->is_registered = register_pages(range, rule);
+    range->is_registered = register_pages(range, rule);
+    return range->is_registered;
 }
 
 static struct range *find_slot(void)
@@ -156,7 +157,8 @@ static struct range *make(struct extent copied, const struct rule *rule)
         rule ? extent_at(copied.start - rule->offset_bytes, rule->size_bytes) : copied;
     bool has_whole = extent_holds(whole, copied) && extent_bytes(whole) > extent_bytes(copied) &&
                      !find(extent_pages(whole));
-    range->is_stale = range->has_copies_under_way = false;
+    range->is_stale = false;
+    range->has_copies_under_way = false;
     store(&range->copied, copied);
     bool is_made = (has_whole && claim(range, whole, rule)) || claim(range, copied, rule);
     plan_count(is_made ? PLAN_COUNT_REGISTERED : PLAN_COUNT_FALLBACKS);

@@ -3,6 +3,7 @@
  * makes the kernel "3_add" crash, hang or be slow. With FAKE_CUDA_DEFERS, an asynchronous copy of
  * page-locked memory takes place only at the thread's next work or wait. Copies of
  * FAKE_CUDA_LINGERS bytes give other threads time to get in first. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -222,12 +223,26 @@ DRIVER_TWIN(cuLaunchKernel, ptsz, CUfunction kernel, unsigned gx, unsigned gy, u
     return enqueue((struct fake_work){.kernel = name}, ns, stream);
 }
 
+struct callback {
+    CUhostFn function;
+    void *data;
+};
+
+static void *call_back(void *argument)
+{
+    const struct callback *callback = argument;
+    is_in_callback = true;
+    callback->function(callback->data);
+    return NULL;
+}
+
 DRIVER(cuLaunchHostFunc, CUstream stream, CUhostFn function, void *data)
 {
-    is_in_callback = true;
-    function(data);
-    is_in_callback = false;
-    return CUDA_SUCCESS;
+    struct callback callback = {function, data};
+    pthread_t thread;
+    return pthread_create(&thread, NULL, call_back, &callback) || pthread_join(thread, NULL)
+               ? CUDA_ERROR_UNKNOWN
+               : CUDA_SUCCESS;
 }
 
 DRIVER(cuFuncGetModule, CUmodule *module)

@@ -47,6 +47,8 @@ libmemspy_la_SOURCES = \
 	preload/message.c preload/message.h \
 	preload/modules.c preload/modules.h \
 	preload/number.c preload/number.h \
+	preload/nvtx.c preload/nvtx.h \
+	preload/phases.c preload/phases.h \
 	preload/placement.c preload/placement.h \
 	preload/plan/allocations.c \
 	preload/plan/aside.h \
@@ -62,14 +64,20 @@ libmemspy_la_SOURCES = \
 	preload/plan/seal.c preload/plan/seal.h \
 	preload/plan/sites.c preload/plan/sites.h \
 	preload/plan_format.h \
+	preload/profilers.c preload/profilers.h \
+	preload/python/caller.c preload/python/caller.h \
+	preload/python/frames.c preload/python/frames.h \
+	preload/python/layout.h \
 	preload/rank.c preload/rank.h \
 	preload/session.c preload/session.h \
 	preload/slots.h \
 	preload/stack.c preload/stack.h \
-	preload/stack_mark.c preload/stack_mark.h \
+	preload/stack_cache.c preload/stack_cache.h \
 	preload/trace_codec.h \
 	preload/trace_file.c preload/trace_file.h \
-	preload/trace_format.h
+	preload/trace_format.h \
+	preload/unloads.c preload/unloads.h \
+	preload/window.c preload/window.h
 libmemspy_la_CPPFLAGS = $(AM_CPPFLAGS) $(UNWIND_CFLAGS) $(ZSTD_CFLAGS) \
 	-DMEMSPY_CUDA_ROOT='"$(CUDA_ROOT)"'
 libmemspy_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
@@ -142,6 +150,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/job/differences.c \
 	analyzer/job/job.c analyzer/job/job.h \
 	analyzer/model/addresses.c analyzer/model/addresses.h \
+	analyzer/model/carry.c analyzer/model/carry.h \
 	analyzer/model/caveats.c analyzer/model/caveats.h \
 	analyzer/model/engines.c analyzer/model/engines.h \
 	analyzer/model/handles.c analyzer/model/handles.h \
@@ -151,7 +160,9 @@ libanalyzer_a_SOURCES = \
 	analyzer/model/model.c analyzer/model/model.h \
 	analyzer/model/paging.c analyzer/model/paging.h \
 	analyzer/model/probes.c analyzer/model/probes.h \
+	analyzer/model/python.c analyzer/model/python.h \
 	analyzer/model/reach.c analyzer/model/reach.h \
+	analyzer/model/run.c analyzer/model/run.h \
 	analyzer/model/sites.c analyzer/model/sites.h \
 	analyzer/model/stretches.c analyzer/model/stretches.h \
 	analyzer/model/touches.c analyzer/model/touches.h \
@@ -213,6 +224,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/replay/runner.c analyzer/replay/runner.h \
 	analyzer/replay/script.c analyzer/replay/script.h \
 	analyzer/replay/stand_in.c analyzer/replay/stand_in.h \
+	analyzer/report/report.c analyzer/report/report.h \
 	analyzer/simulate/charges.c analyzer/simulate/charges.h \
 	analyzer/simulate/cpu_plan.c analyzer/simulate/cpu_plan.h \
 	analyzer/simulate/memory.c analyzer/simulate/memory.h \
@@ -228,6 +240,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/summary/overlap.c \
 	analyzer/summary/paging.c \
 	analyzer/summary/parts.h \
+	analyzer/summary/phases.c \
 	analyzer/summary/summary.c analyzer/summary/summary.h \
 	analyzer/summary/totals.c \
 	analyzer/summary/transfers.c \
@@ -237,6 +250,9 @@ libanalyzer_a_SOURCES = \
 	analyzer/trace/decoder.c analyzer/trace/decoder.h \
 	analyzer/trace/deep.c analyzer/trace/deep.h \
 	analyzer/trace/embed.c analyzer/trace/embed.h \
+	analyzer/trace/labels.c \
+	analyzer/trace/lane.h \
+	analyzer/trace/parts.c analyzer/trace/parts.h \
 	analyzer/trace/reader.c analyzer/trace/reader.h \
 	analyzer/trace/strip.c analyzer/trace/strip.h \
 	analyzer/trace/ties.c analyzer/trace/ties.h \
@@ -253,7 +269,9 @@ libanalyzer_a_SOURCES = \
 	analyzer/util/order.c analyzer/util/order.h \
 	analyzer/util/stats.c analyzer/util/stats.h \
 	analyzer/util/units.c analyzer/util/units.h \
-	kernels/embed.S kernels/probe.h kernels/stand_in.h
+	kernels/embed.S \
+	kernels/probe.h \
+	kernels/stand_in.h
 libanalyzer_a_CPPFLAGS = $(ANALYZER_CPPFLAGS)
 
 bin_PROGRAMS = memspy

@@ -36,6 +36,8 @@ AS_IF([test -z "$CUDA_ROOT"],
        AC_MSG_RESULT([${CUPTI_INCLUDE:-no}])
        AS_IF([test -z "$CUPTI_INCLUDE"],
              [MEMSPY_MISSING([CUPTI: no cupti.h under $CUDA_ROOT (cuda-cupti-dev or libcupti-dev)])])
+       AS_IF([test ! -f "$CUDA_ROOT/include/nvtx3/nvToolsExt.h"],
+             [MEMSPY_MISSING([NVTX: no include/nvtx3 in $CUDA_ROOT (cuda-nvtx or nvidia-cuda-dev)])])
 
        dnl Naming /usr/include as a system folder would break the compiler's own search order.
        for dir in "$CUDA_ROOT/include" "$CUPTI_INCLUDE"; do

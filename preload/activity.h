@@ -3,11 +3,20 @@
 
 #include <stdbool.h>
 
-/* Returns NULL, or why there will be no timings and what to do about that. */
-const char *activity_start(void);
+/* Prepares for activity_switch. */
+void activity_start(void);
+void activity_switch(bool is_on);
+
+/* NULL, or why there are no timings and what to do about that. The trace says so too. */
+const char *activity_problem(void);
 
 /* Collects what CUPTI still holds, finished or not, and ends the periodic collection. */
 void activity_finish(void);
 
+/* Finishes, and leaves CUPTI as a profiler in the program expects to find it. */
+void activity_yield(void);
+bool activity_has_yielded(void);
+
 /* Also collects managed memory's faults and migrations from now on. Only the first call acts. */
 void activity_watch_paging(void);
+void activity_ignore_paging(void);

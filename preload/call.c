@@ -6,11 +6,27 @@
 #include "driver.h"
 #include "guard.h"
 #include "kernel_layout.h"
+#include "phases.h"
 #include "placement.h"
+#include "python/caller.h"
 #include "session.h"
 #include "stack.h"
+#include "window.h"
 
 #define REGION_BYTES (5 * TRACE_VARINT_BYTES)
+
+static void choose_lane(struct call *call)
+{
+    enum trace_op op = hook_rows[call->id].op;
+    if (!session_is_recording() || op == TRACE_OP_UNRECORDED)
+        return;
+    enum window window = window_check();
+    call->is_outside = window != WINDOW_OPEN;
+    if (!call->is_outside || (window == WINDOW_SHUT && trace_op_sets_the_scene(op)))
+        call->lane = lane_current();
+    if (call->lane && !call->is_outside)
+        phases_catch_up(call->lane);
+}
 
 bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
 {
@@ -25,8 +41,7 @@ bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
     memset(call, 0, offsetof(struct call, first_regions));
     call->id = id;
     call->default_stream = call->stream = stream;
-    if (session_is_recording() && hook_rows[id].op != TRACE_OP_UNRECORDED)
-        call->lane = lane_current();
+    choose_lane(call);
     if (call->lane) {
         if (deep_is_on)
             deep_before(call);
@@ -52,7 +67,7 @@ void call_end_preview(struct call *call)
 void call_forget_preview(struct call *call)
 {
     call->preview = PREVIEW_NONE;
-    call->region_count = call->flags = 0;
+    call->regions_hash = call->region_count = call->flags = 0;
     call->kernel = NULL;
 }
 
@@ -74,11 +89,23 @@ void call_add_regions(struct call *call, const struct trace_region *regions, siz
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        if (!call->preview)
-            trace_put_region(&call->regions, regions[i]);
-        if (call->region_count++ < COUNT_OF(call->first_regions))
-            call->first_regions[call->region_count - 1] = regions[i];
+        const struct trace_region *region = &regions[i];
+        uint64_t fields[] = {region->memory, region->address, region->size_bytes,
+                             region->span_bytes, region->row_bytes};
+        call->regions_hash = hash_word(call->regions_hash, hash_fields(fields, COUNT_OF(fields)));
+        if (call->region_count < COUNT_OF(call->first_regions))
+            call->first_regions[call->region_count] = *region;
+        else if (!call->preview)
+            trace_put_region(&call->regions, *region);
+        call->region_count++;
     }
+}
+
+uint64_t call_stack_hash(struct call *call, struct lane *lane)
+{
+    if (!call->stack_hash)
+        call->stack_hash = stack_cache_find(&lane->stack_cache, call, call->id);
+    return call->stack_hash;
 }
 
 /* A shape is all that a call has in common with its repeats: everything but its times. */
@@ -87,19 +114,19 @@ static uint32_t define_shape(struct call *call)
     const struct hook_row *row = &hook_rows[call->id];
     CUdevice device = 0;
     driver.current_device(&device);
-    struct stack stack;
-    stack_capture(&stack);
+    struct python_caller python = python_caller_find(call->lane);
+    call->flags |= call->is_outside ? TRACE_CALL_OUTSIDE : 0;
     uint64_t fields[] = {row->op,      (uint64_t)call->result, call->flags, (uint64_t)device,
                          call->stream, call->handle,           call->value};
-    uint64_t hash = stack.hash + call->id + (call->kernel ? call->kernel->name_hash : 0);
-    call->site_hash = hash;
-    hash = hash_bytes(fields, sizeof(fields), hash);
-    hash = hash_bytes(call->regions.bytes, call->regions.used, hash);
+    uint64_t hash =
+        call_stack_hash(call, call->lane) + call->id + (call->kernel ? call->kernel->name_hash : 0);
+    call->site_hash = hash = hash_word(hash, python.stack + python.is_borrowed);
+    hash = hash_word(hash, hash_fields(fields, COUNT_OF(fields)) + call->regions_hash);
     uint32_t slot;
     if (slots_find(&call->lane->call_shapes, hash, &slot))
         return slot;
 
-    uint32_t stack_slot = stack_define(call->lane, &stack);
+    uint32_t stack_slot = stack_define(call->lane, call->stack_hash);
     const char *kernel = call->kernel ? call->kernel->name : "";
     struct trace_encoder out = TRACE_ENCODER(call->lane->head);
     trace_put(&out, slot);
@@ -109,7 +136,10 @@ static uint32_t define_shape(struct call *call)
     trace_put_string(&out, row->name);
     trace_put_string(&out, row->runtime_name);
     trace_put_bytes(&out, kernel, strnlen(kernel, LANE_NAME_BYTES));
+    for (size_t i = 0; i < call->region_count && i < COUNT_OF(call->first_regions); i++)
+        trace_put_region(&out, call->first_regions[i]);
     lane_write(call->lane, TRACE_RECORD_CALL_SHAPE, &out, &call->regions);
+    python_caller_write(call->lane, python);
     return slot;
 }
 

@@ -10,15 +10,17 @@ struct call {
     int program_errno;
     uint64_t start_ns, end_ns;
     struct lane *lane;
+    bool is_outside;     /* of the window */
+    uint64_t stack_hash; /* 0 until it is needed */
 
     /* The description, filled in by describe.h. */
     uint64_t default_stream, stream, handle, value;
     uint32_t flags;
     uint64_t locked_address; /* within the host memory that it page-locked, or 0 */
     const struct lane_kernel *kernel;
-    struct trace_encoder regions;
+    uint64_t regions_hash;
+    struct trace_encoder regions; /* those after first_regions */
 
-    /* For deep/ and plan/ */
     enum {
         PREVIEW_NONE,
         PREVIEW_FOR_DEEP,
@@ -43,6 +45,8 @@ bool call_returned(struct call *call, CUresult result);
 
 /* Returns the driver's result, with errno as the driver left it. */
 CUresult call_end(struct call *call);
+
+uint64_t call_stack_hash(struct call *call, struct lane *lane);
 
 /* Adds all of these regions to the call, or marks it as partial. */
 void call_add_regions(struct call *call, const struct trace_region *regions, size_t count);

@@ -36,9 +36,10 @@ static void *open_installed(const char *name)
 /* A CUPTI newer than the driver fails to start, so the search begins at the driver's version. */
 static void *open_newest(void *(*open_one)(const char *name))
 {
-    int version = 0;
+    int version = CUDA_VERSION;
     void *library = NULL;
-    driver.version(&version);
+    if (driver.version)
+        driver.version(&version);
     for (int major = version / 1000; !library && major >= OLDEST_MAJOR; major--) {
         char name[32];
         snprintf(name, sizeof(name), "libcupti.so.%d", major);
@@ -56,10 +57,17 @@ static bool bind(void *library)
            BIND(set_thread_id_type, "cuptiSetThreadIdType") &&
            BIND(set_clock, "cuptiActivityRegisterTimestampCallback") &&
            BIND(set_buffer_callbacks, "cuptiActivityRegisterCallbacks") &&
-           BIND(enable, "cuptiActivityEnable") && BIND(next_record, "cuptiActivityGetNextRecord") &&
+           BIND(enable, "cuptiActivityEnable") && BIND(disable, "cuptiActivityDisable") &&
+           BIND(next_record, "cuptiActivityGetNextRecord") &&
            BIND(dropped_records, "cuptiActivityGetNumDroppedRecords") &&
            BIND(flush, "cuptiActivityFlushAll");
 #undef BIND
+}
+
+function_t cupti_library_find_loaded(const char *name)
+{
+    void *library = open_newest(loader_open_if_loaded);
+    return library ? loader_find(library, name) : NULL;
 }
 
 const char *cupti_library_open(void)

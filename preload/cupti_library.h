@@ -4,13 +4,15 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+#include "base.h"
+
 struct cupti {
     __typeof__(cuptiGetVersion) *version;
     __typeof__(cuptiGetResultString) *result_string;
     __typeof__(cuptiSetThreadIdType) *set_thread_id_type;
     __typeof__(cuptiActivityRegisterTimestampCallback) *set_clock;
     __typeof__(cuptiActivityRegisterCallbacks) *set_buffer_callbacks;
-    __typeof__(cuptiActivityEnable) *enable;
+    __typeof__(cuptiActivityEnable) *enable, *disable;
     __typeof__(cuptiActivityGetNextRecord) *next_record;
     __typeof__(cuptiActivityGetNumDroppedRecords) *dropped_records;
     __typeof__(cuptiActivityFlushAll) *flush;
@@ -22,3 +24,6 @@ extern struct cupti cupti;
 
 /* Fills `cupti`. Returns NULL, or why it cannot and what to do about that. */
 const char *cupti_library_open(void);
+
+/* A function of a CUPTI that is loaded already; NULL if there is none. */
+function_t cupti_library_find_loaded(const char *name);

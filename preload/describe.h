@@ -4,6 +4,7 @@
 #include "call.h"
 #include "deep/deep.h"
 #include "driver.h"
+#include "window.h"
 
 /* describe_stream.c */
 

@@ -3,6 +3,9 @@
 #include <cudaTypedefs.h>
 #include <cupti_driver_cbid.h>
 
+/* Their header is in a package that not every toolkit has. */
+typedef CUresult (*PFN_cuProfilerStart_v4000)(void), (*PFN_cuProfilerStop_v4000)(void);
+
 #define HOOK(name, suffix, version, variant, op, runtime_name, parameters, ...)                    \
     _Static_assert(__builtin_types_compatible_p(PFN_##name##_v##version, CUresult(*) parameters),  \
                    #name #suffix " differs from cudaTypedefs.h");

@@ -50,7 +50,7 @@ static void ask_driver(struct lane *lane, struct lane_kernel *kernel)
 const struct lane_kernel *kernel_layout_find(struct lane *lane, void *handle)
 {
     clear_if_stale_or_full(lane);
-    size_t slot = hash_bytes(&handle, sizeof(handle), 0) % LANE_KERNELS;
+    size_t slot = hash_word(0, (uintptr_t)handle) % LANE_KERNELS;
     while (lane->kernels[slot].handle && lane->kernels[slot].handle != handle)
         slot = (slot + 1) % LANE_KERNELS;
     struct lane_kernel *kernel = &lane->kernels[slot];

@@ -33,7 +33,7 @@ static void release(void *memory)
     munmap(lane, sizeof(*lane));
 }
 
-void lane_init(void)
+static void create_exit_key(void)
 {
     has_exit_key = pthread_key_create(&exit_key, release) == 0;
 }
@@ -69,9 +69,12 @@ static struct lane *ready(struct lane *lane)
 
 struct lane *lane_current(void)
 {
-    bool is_new = !current;
-    current = ready(current);
-    if (is_new && current && has_exit_key)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (current)
+        return current->has_gap ? ready(current) : current;
+    current = ready(NULL);
+    pthread_once(&once, create_exit_key);
+    if (current && has_exit_key)
         pthread_setspecific(exit_key, current);
     return current;
 }
@@ -112,9 +115,17 @@ static bool has_room(const struct lane *lane, size_t record_bytes)
 
 static void append(struct lane *lane, const struct trace_encoder *part)
 {
-    memcpy((uint8_t *)(lane->chunk + 1) + lane->used_bytes, part->bytes, part->used);
-    lane->checksum = trace_checksum(lane->checksum, part->bytes, part->used);
+    /* Most parts are a few bytes that were just written, which memcpy's wide reads would wait for.
+     */
+    uint8_t *to = (uint8_t *)(lane->chunk + 1) + lane->used_bytes;
+    const uint8_t *from = part->bytes, *end = from + part->used;
+    uint32_t checksum = lane->checksum;
     lane->used_bytes += (uint32_t)part->used;
+    for (; from < end; from++) {
+        checksum = trace_checksum(checksum, from, 1);
+        *to++ = *from;
+    }
+    lane->checksum = checksum;
 }
 
 void lane_write(struct lane *lane, enum trace_record type, const struct trace_encoder *head,

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "slots.h"
-#include "stack_mark.h"
+#include "stack_cache.h"
 #include "trace_codec.h"
 
 #define LANE_HEAD_BYTES (64u << 10)
@@ -12,8 +12,9 @@
 #define LANE_NAME_BYTES (32u << 10) /* longer kernel names are cut */
 #define LANE_MODULES 256
 #define LANE_KERNELS 1024
-#define LANE_MARKS 32
 #define LANE_PARAMETERS 16384
+#define LANE_PHASES 32 /* deeper ones are left out */
+#define LANE_PHASE_BYTES 112
 
 struct lane_module {
     uintptr_t start, end;
@@ -27,6 +28,12 @@ struct lane_kernel {
     bool layout_known;
 };
 
+struct lane_phase {
+    uint64_t start_ns;
+    uint64_t id; /* 0 until its start is written */
+    char name[LANE_PHASE_BYTES];
+};
+
 /* Lanes are anonymous mappings: of the large arrays, only what gets used takes memory. */
 struct lane {
     struct trace_chunk *chunk;
@@ -36,9 +43,9 @@ struct lane {
 
     /* The last value of each field that is written as a delta. */
     uint64_t call_ns, work_ns, work_correlation, tie_ns, tie_correlation, tie_thread;
-    uint64_t paging_address, paging_ns;
+    uint64_t paging_address, paging_ns, mark_id, mark_ns;
     uint64_t faults, faults_ns; /* the thread's page faults so far, and when they were counted */
-    struct slots stacks, call_shapes, work_shapes;
+    struct slots stacks, call_shapes, work_shapes, python_lines, python_stacks, phase_names;
 
     uint64_t modules_unloaded;
     size_t module_count;
@@ -49,15 +56,13 @@ struct lane {
     struct lane_kernel kernels[LANE_KERNELS];
     uint32_t parameter_bytes[LANE_PARAMETERS];
 
-    size_t mark_count; /* ever set; the oldest gives way */
-    struct stack_mark unplanned[LANE_MARKS];
-
     /* A lane that starts over keeps what follows, since a call may be using it. */
     uint8_t head[LANE_HEAD_BYTES]; /* scratch for one definition at a time */
     uint8_t body[LANE_BODY_BYTES]; /* scratch for the call being described */
+    uint32_t phase_depth;
+    struct lane_phase phases[LANE_PHASES];
+    struct stack_cache stack_cache;
 };
-
-void lane_init(void);
 
 /* The calling thread's lane, made on first use; NULL if there is no memory for it. */
 struct lane *lane_current(void);

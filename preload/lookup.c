@@ -4,10 +4,12 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "activity.h"
 #include "driver.h"
 #include "guard.h"
 #include "hooks.h"
 #include "loader.h"
+#include "profilers.h"
 #include "session.h"
 
 #define FIRST_PER_THREAD_VERSION 7000
@@ -163,15 +165,31 @@ static void *dlsym_hooked(void *handle, const char *name)
                                      : hook_wrap(symbol.index, symbol.variant, ROUTE_DLSYM, next));
 }
 
+/* A profiler that looks up CUPTI's functions is about to call them. */
+static void *dlsym_for_profiler(void *handle, const char *name)
+{
+    void *found = loader_real_dlsym()(handle, name);
+    if (found && loader_is_own(found))
+        return profilers_can_find(name) ? found : dlsym_absent(handle, name);
+    if (found)
+        activity_yield();
+    return found;
+}
+
 /* Called by dlsym_entry.S, which then jumps to the function returned. */
 dlsym_t lookup_choose_dlsym(void *handle, const char *name);
 UNSANITIZED dlsym_t lookup_choose_dlsym(void *handle, const char *name)
 {
     /* Sanitizers call dlsym before they can serve strcmp, hence the letters one by one. */
-    if (guard_inside || name[0] != 'c' || name[1] != 'u' || find_symbol(name).index < 0)
+    if (guard_inside || name[0] != 'c' || name[1] != 'u')
+        return loader_real_dlsym();
+    bool is_cupti = profilers_need(name);
+    if (!is_cupti && find_symbol(name).index < 0)
         return loader_real_dlsym();
     /* These depend on who asks, and reach the exported hooks by themselves. */
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
-        return hook_find_next(name) ? loader_real_dlsym() : dlsym_absent;
-    return dlsym_hooked;
+        return (is_cupti ? profilers_can_find(name) : hook_find_next(name) != NULL)
+                   ? loader_real_dlsym()
+                   : dlsym_absent;
+    return is_cupti ? dlsym_for_profiler : dlsym_hooked;
 }

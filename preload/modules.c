@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "unloads.h"
+
 struct search {
     struct lane *lane;
     void *const *addresses;
@@ -53,11 +55,19 @@ const uint8_t *modules_build_id(const struct dl_phdr_info *info, size_t *size_by
     return note ? (const uint8_t *)(note + 1) + sizeof(ELF_NOTE_GNU) : (const uint8_t *)"";
 }
 
+/* The program has no name here, and after main's pthread_exit only threads have a link to it. */
+static const char *find_path(const char *name, char *absolute)
+{
+    bool is_found =
+        *name ? realpath(name, absolute) != NULL
+              : realpath("/proc/self/exe", absolute) || realpath("/proc/thread-self/exe", absolute);
+    return is_found ? absolute : name;
+}
+
 static void write_module(struct lane *lane, const struct dl_phdr_info *info,
                          struct lane_module extent)
 {
     char absolute[PATH_MAX];
-    const char *name = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
     struct trace_encoder out = TRACE_ENCODER(lane->head);
     trace_put(&out, info->dlpi_addr);
     trace_put(&out, extent.start);
@@ -65,8 +75,9 @@ static void write_module(struct lane *lane, const struct dl_phdr_info *info,
     size_t id_bytes;
     const uint8_t *id = modules_build_id(info, &id_bytes);
     trace_put_bytes(&out, id, id_bytes);
-    trace_put_string(&out, realpath(name, absolute) ? absolute : info->dlpi_name);
+    trace_put_string(&out, find_path(info->dlpi_name, absolute));
     lane_write(lane, TRACE_RECORD_MODULE, &out, NULL);
+    unloads_watch(extent.start);
     lane->module_count %= LANE_MODULES;
     lane->modules[lane->module_count++] = extent;
 }

@@ -8,3 +8,6 @@ bool number_read(const char *text, int base, uint64_t *number);
 
 /* Bytes, with K, M or G for powers of 1024. */
 bool number_read_size(const char *text, uint64_t *bytes);
+
+/* Seconds, with a point whatever the locale is. */
+bool number_read_seconds(const char *text, uint64_t *time_ns);

@@ -12,9 +12,12 @@
 #include "lane.h"
 #include "machine.h"
 #include "message.h"
+#include "nvtx.h"
 #include "plan/plan.h"
+#include "python/caller.h"
 #include "stack.h"
 #include "trace_file.h"
+#include "window.h"
 
 #define START_WAIT_NS 2000000000u
 
@@ -30,7 +33,6 @@ THREAD_LOCAL bool guard_inside;
 static _Atomic(enum state) state;
 static _Atomic(uint64_t) start_deadline_ns;
 static _Atomic(const char *) unhooked;
-static const char *no_timings;
 static pid_t owner;
 
 enum depth {
@@ -83,18 +85,21 @@ static void write_unhooked(void)
                         name);
 }
 
+bool session_is_wanted(void)
+{
+    return !plan_is_asked_for() || getenv("MEMSPY_OUTPUT") || getenv("MEMSPY_DEPTH");
+}
+
 static bool start(void)
 {
     if (!driver_bind()) {
         message_print("this NVIDIA driver is too old; the program runs unrecorded");
         return false;
     }
-    lane_init();
-    if (plan_is_asked_for()) {
+    if (plan_is_asked_for())
         plan_start();
-        if (!getenv("MEMSPY_OUTPUT") && !getenv("MEMSPY_DEPTH"))
-            return false;
-    }
+    if (!session_is_wanted())
+        return false;
     enum depth depth = read_depth();
     if (!trace_file_create(depth == DEEP))
         return false;
@@ -103,11 +108,15 @@ static bool start(void)
     write_unhooked();
     if (!stack_init())
         lane_write_fact(TRACE_FACT_NO_STACKS, "libunwind.so.8 was not found; install libunwind8");
+    if (nvtx_is_taken())
+        lane_write_fact(TRACE_FACT_NO_PHASES, "NVTX_INJECTION64_PATH gives them to another tool");
+    python_caller_init();
     if (depth == CALLS)
         lane_write_fact(TRACE_FACT_NO_TIMINGS,
                         "recorded at depth \"calls\"; record with --depth timeline");
-    else if ((no_timings = activity_start()))
-        lane_write_fact(TRACE_FACT_NO_TIMINGS, "%s", no_timings);
+    else
+        activity_start();
+    window_start();
     if (depth == DEEP) {
         lane_write_fact(TRACE_FACT_DEEP, "1");
         deep_start();
@@ -151,6 +160,16 @@ bool session_is_recording(void)
     return state == RECORDING;
 }
 
+bool session_has_started(void)
+{
+    return state == RECORDING;
+}
+
+bool session_is_off(void)
+{
+    return state == OFF;
+}
+
 void session_note_unhooked(const char *name)
 {
     unhooked = name;
@@ -161,6 +180,7 @@ void session_note_unhooked(const char *name)
 __attribute__((constructor)) static void session_load(void)
 {
     message_init();
+    window_load();
 }
 
 /* Recording goes on after this, for the CUDA calls of later destructors. */
@@ -170,8 +190,10 @@ __attribute__((destructor)) static void session_unload(void)
         return;
     collect_last_timings(); /* if CUDA started before main, the atexit handler is still to come */
     const struct trace_header *header = trace_file_finish();
-    if (no_timings)
-        message_print("no GPU timings: %s", no_timings);
+    if (activity_problem())
+        message_print("no GPU timings: %s", activity_problem());
+    if (activity_has_yielded())
+        message_print("the GPU timings end where the program started a profiler of its own");
     if (header->write_errno == TRACE_ERRNO_CAPPED)
         message_print("the recording stopped early, at the size in MEMSPY_MAX_TRACE");
     else if (header->write_errno)

@@ -6,5 +6,10 @@
 /* Whether calls are being recorded, after starting the recording if the driver is initialized. */
 bool session_is_recording(void);
 
+/* These start nothing. A plan runs unrecorded, unless a trace is asked for. */
+bool session_is_wanted(void);
+bool session_has_started(void);
+bool session_is_off(void);
+
 /* Notes that the program asked for a version of this call that the library has no hook for. */
 void session_note_unhooked(const char *name);

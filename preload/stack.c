@@ -10,6 +10,7 @@
 
 #include "loader.h"
 #include "modules.h"
+#include "unloads.h"
 
 #define LIBUNWIND "libunwind.so.8"
 
@@ -18,6 +19,9 @@
 #define SYMBOL_OF(macro) QUOTE(macro) /* libunwind's names differ by CPU */
 
 static int (*unwind)(void **frames, int capacity);
+/* The C library's, which is slower. libunwind never forgets a frame's layout, and would follow it
+ * into other code that comes to have the same address. */
+static int (*unwind_afresh)(void **frames, int capacity);
 /* Both hold only during a capture. All below its frame is libunwind's own stack. */
 static THREAD_LOCAL uintptr_t capture_frame, readable_page;
 
@@ -65,9 +69,10 @@ static void replace_memory_access(void *library)
 /* Opened, not linked: in the global scope its _Unwind_* symbols would take over C++ exceptions. */
 bool stack_init(void)
 {
+    LOADER_BIND(unwind_afresh, RTLD_NEXT, "backtrace");
     /* libunwind takes a lock at a thread's very end, which crashes ThreadSanitizer. */
     if (loader_find(RTLD_DEFAULT, "__tsan_init"))
-        return LOADER_BIND(unwind, RTLD_NEXT, "backtrace");
+        return (unwind = unwind_afresh);
     void *library = loader_open(LIBUNWIND);
     if (!library)
         library = loader_open_bundled(LIBUNWIND);
@@ -80,7 +85,9 @@ bool stack_init(void)
 void stack_capture(struct stack *stack)
 {
     capture_frame = (uintptr_t)__builtin_frame_address(0);
-    int depth = unwind ? unwind(stack->frames, TRACE_MAX_FRAMES) : 0;
+    uint64_t unloads = unloads_count();
+    __auto_type walk = unloads ? unwind_afresh : unwind;
+    int depth = walk ? walk(stack->frames, TRACE_MAX_FRAMES) : 0;
     capture_frame = readable_page = 0;
     stack->end = depth > 0 ? (size_t)depth : 0;
     /* On aarch64 the unwinder's own frame comes first. */
@@ -88,21 +95,23 @@ void stack_capture(struct stack *stack)
         stack->end > 1 && !loader_is_own(stack->frames[0]) && loader_is_own(stack->frames[1]);
     while (stack->first < stack->end && loader_is_own(stack->frames[stack->first]))
         stack->first++;
-    stack->hash =
-        hash_bytes(stack->frames + stack->first, (stack->end - stack->first) * sizeof(void *), 0);
+    stack->hash = hash_bytes(stack->frames + stack->first,
+                             (stack->end - stack->first) * sizeof(void *), unloads);
 }
 
-uint32_t stack_define(struct lane *lane, const struct stack *stack)
+uint32_t stack_define(struct lane *lane, uint64_t hash)
 {
     uint32_t slot;
-    if (slots_find(&lane->stacks, stack->hash, &slot))
+    if (slots_find(&lane->stacks, hash, &slot))
         return slot;
-    modules_write(lane, stack->frames + stack->first, stack->end - stack->first);
+    struct stack stack;
+    stack_capture(&stack);
+    modules_write(lane, stack.frames + stack.first, stack.end - stack.first);
     struct trace_encoder out = TRACE_ENCODER(lane->head);
     trace_put(&out, slot);
     uint64_t last = 0;
-    for (size_t i = stack->first; i < stack->end; i++)
-        trace_put_delta(&out, &last, (uintptr_t)stack->frames[i]);
+    for (size_t i = stack.first; i < stack.end; i++)
+        trace_put_delta(&out, &last, (uintptr_t)stack.frames[i]);
     lane_write(lane, TRACE_RECORD_STACK, &out, NULL);
     return slot;
 }

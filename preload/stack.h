@@ -14,5 +14,5 @@ bool stack_init(void);
 void stack_capture(struct stack *stack);
 bool stack_can_read(uintptr_t address);
 
-/* The stack's slot in this lane, after writing its definition if need be. */
-uint32_t stack_define(struct lane *lane, const struct stack *stack);
+/* The slot in this lane of the present stack, which has this hash. It is written if need be. */
+uint32_t stack_define(struct lane *lane, uint64_t hash);

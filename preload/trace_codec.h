@@ -32,9 +32,11 @@ static inline void trace_put(struct trace_encoder *out, uint64_t value)
 {
     if (!trace_has_room(out, TRACE_VARINT_BYTES))
         return;
+    uint8_t *first = out->bytes, *at = first + out->used; /* bytes may alias the encoder itself */
     for (; value >= 0x80; value >>= 7)
-        out->bytes[out->used++] = (uint8_t)(value | 0x80);
-    out->bytes[out->used++] = (uint8_t)value;
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    out->used = (size_t)(at - first);
 }
 
 /* Writes the signed distance from *last to value, and remembers the value. */

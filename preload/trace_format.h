@@ -12,6 +12,7 @@
 #define TRACE_MAX_CHUNK_BYTES (4u << 20)
 #define TRACE_SLOTS 4096u /* definitions of one kind that a lane can refer to at a time */
 #define TRACE_MAX_FRAMES 64u
+#define TRACE_MAX_PYTHON_FRAMES 128u
 #define TRACE_PIECE_BYTES (1u << 20) /* in which code and data are captured */
 #define TRACE_TYPE_BITS 4
 #define TRACE_ERRNO_CAPPED                                                                         \
@@ -58,6 +59,8 @@ enum trace_record {
     TRACE_RECORD_PAGING,
     TRACE_RECORD_PROBE,
     TRACE_RECORD_CAPTURE,
+    TRACE_RECORD_PYTHON,
+    TRACE_RECORD_MARK,
 };
 
 enum trace_op {
@@ -99,7 +102,14 @@ enum trace_call_flag {
     TRACE_CALL_ASYNC = 1 << 0,    /* the call takes a stream */
     TRACE_CALL_CAPTURED = 1 << 1, /* it went into a graph and did not run */
     TRACE_CALL_PARTIAL = 1 << 2,  /* its regions are not all known */
+    TRACE_CALL_OUTSIDE = 1 << 3,  /* of the recorded time; it only tells what later calls mean */
 };
+
+/* Whether a call can change what the addresses and handles of later ones mean. */
+static inline bool trace_op_sets_the_scene(enum trace_op op)
+{
+    return op <= TRACE_OP_ALIAS || op == TRACE_OP_STREAM_CREATE || op == TRACE_OP_STREAM_DESTROY;
+}
 
 /* What a region is. Copies know only the first three; allocations tell the rest. */
 enum trace_memory {
@@ -149,6 +159,21 @@ enum trace_probe_kind {
     TRACE_PROBE_TOUCHES,
 };
 
+enum trace_python_kind {
+    TRACE_PYTHON_LINE,
+    TRACE_PYTHON_STACK,
+    TRACE_PYTHON_CALLER,
+};
+
+enum trace_mark_kind {
+    TRACE_MARK_NAME,
+    TRACE_MARK_PUSH,  /* a range of the thread's own */
+    TRACE_MARK_START, /* one of the whole process */
+    TRACE_MARK_END,
+    TRACE_MARK_RESUME, /* of the recording */
+    TRACE_MARK_SUSPEND,
+};
+
 enum trace_answer {
     TRACE_ANSWER_UNKNOWN,
     TRACE_ANSWER_NO,
@@ -189,9 +214,13 @@ enum trace_refusal {
 #define TRACE_FACT_RANK "job.rank"
 #define TRACE_FACT_JOB_SIZE "job.size"
 #define TRACE_FACT_DEEP "memspy.deep"
+#define TRACE_FACT_LIMITED "memspy.limited"
+#define TRACE_FACT_YIELDED "cupti.yielded_ns"
 #define TRACE_FACT_PAGING "cupti.paging"
 #define TRACE_FACT_MISSING "missing."
 #define TRACE_FACT_NO_TIMINGS TRACE_FACT_MISSING "gpu_timings"
 #define TRACE_FACT_NO_STACKS TRACE_FACT_MISSING "stacks"
 #define TRACE_FACT_NO_PAGING TRACE_FACT_MISSING "page_faults"
+#define TRACE_FACT_NO_PYTHON TRACE_FACT_MISSING "python_lines"
+#define TRACE_FACT_NO_PHASES TRACE_FACT_MISSING "phases"
 #define TRACE_FACT_NO_HOOK TRACE_FACT_MISSING "calls"

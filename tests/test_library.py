@@ -4,15 +4,10 @@ import re
 import signal
 import unittest
 
-from support.harness import BIN, FAKE, LIB, LIBRARY, MIB, MS, TESTS, Case, calls, hook_rows
-from support.traces import varint
+from support.harness import BIN, FAKE, LIB, LIBRARY, MIB, MS, Case, calls, hook_rows, line_of
+from support.traces import CALL_SHAPE, OPS, STACK, read_records, varint
 
 SCENARIOS = BIN / "scenarios"
-
-
-def line_of(marker):
-    lines = (TESTS / "programs/scenarios.c").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if f"site: {marker}" in line)
 
 
 class FindingTheDriver(Case):
@@ -97,11 +92,36 @@ class WhatIsRecorded(Case):
         self.assertEqual(report["notes"], [])
         self.assertLess((self.folder / "t.trace").stat().st_size, 160000 * 40)
 
+    def test_work_on_different_gpus_is_no_overlap(self):
+        self.preload(BIN / "tools", "uses_two_gpus", FAKE_CUDA_GPUS=2)
+        overlap = self.report()["overlap"]
+        busy = {row["gpu"]: (row["copy_ns"] > 0, row["kernel_ns"] // MS) for row in overlap["gpus"]}
+        self.assertEqual(busy, {0: (True, 0), 1: (False, 10)})
+        self.assertEqual((overlap["overlapped_ns"], overlap["possible_ns"]), (0, 0))
+
+    def test_a_reset_frees_the_buffers_and_recording_goes_on(self):
+        self.preload(BIN / "tools", "resets")
+        report = self.report()
+        self.assertEqual((report["totals"]["kernels"], report["notes"]), (5, []))
+        on_device = [row for row in report["buffers"] if row["mode"] == "device"]
+        self.assertEqual([row["never_freed"] for row in on_device], [0, 0])
+
     def test_more_distinct_calls_than_slots(self):
         self.preload(SCENARIOS, "many_shapes")
         report = self.report()
         self.assertEqual(report["totals"]["h2d"], {"count": 20000, "bytes": 10000 * 10001})
         self.assertEqual([row["bytes"] for row in report["transfers"]], [10000 * 10001])
+
+    def test_stacks_that_look_alike_are_told_apart(self):
+        self.preload(SCENARIOS, "takes_many_paths", MEMSPY_DEPTH="calls")
+        stacks, pairs = {}, set()
+        for kind, fields in read_records(self.folder / "t.trace"):
+            if kind == STACK:
+                stacks[fields[0]] = tuple(fields[1:])
+            elif kind == CALL_SHAPE and fields[2] == OPS.index("copy"):
+                pairs.add((stacks[fields[1]], fields[-1]))
+        counts = len(pairs), len({stack for stack, _ in pairs}), len({size for _, size in pairs})
+        self.assertEqual(counts, (4096,) * 3)
 
     def test_captured_calls_did_not_run(self):
         self.preload(SCENARIOS, "captures", MEMSPY_DEPTH="calls")
@@ -173,8 +193,9 @@ class TheProgramComesFirst(Case):
 
     def test_only_hooks_are_exported_and_only_libc_is_needed(self):
         names = self.command("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
-        others = " ".join(name for name in names if not re.match("cu[A-Z]", name))
-        self.assertEqual(others, "dlsym free madvise mmap mmap64 mprotect mremap munmap realloc")
+        others = " ".join(name for name in names if not re.match("cu(pti)?[A-Z]", name))
+        memory = "madvise mmap mmap64 mprotect mremap munmap realloc"
+        self.assertEqual(others, f"InitializeInjectionNvtx2 dlclose dlsym free getenv {memory}")
         needed = re.findall(r"NEEDED.*\[(.*?)[.-]", self.command("readelf", "-d", LIBRARY).stdout)
         self.assertLessEqual(set(needed), {"libc", "libdl", "libpthread", "ld"})
 
@@ -186,6 +207,23 @@ class TheProgramComesFirst(Case):
         self.assertEqual(self.preload(SCENARIOS, "forks").stderr.count("recorded"), 1)
         report = self.report()
         self.assertEqual((report["totals"]["kernels"], len(report["buffers"])), (2, 1))
+
+    def test_exceptions_keep_their_unwinder(self):
+        self.assertEqual(self.preload(BIN / "throws").stdout, "100 caught by libgcc_s.so.1\n")
+        (row,) = self.report()["buffers"]
+        self.assertEqual((row["count"], row["never_freed"]), (100, 0))
+
+    def test_a_closed_plugin_does_not_lend_its_name_to_the_next(self):
+        first, second = LIB / "libplugin.so", self.folder / "second.so"
+        second.write_bytes(first.read_bytes())
+        done = self.preload(BIN / "host", first, "round_trip", NEXT_PLUGIN=second)
+        self.assertEqual(done.stdout, "7\n7\n")
+        self.assertIn(b"second.so", (self.folder / "t.trace").read_bytes())
+
+    def test_the_process_ends_with_its_last_thread(self):
+        self.preload("timeout", "20", BIN / "tools", "ends_main_first")
+        report = self.report()
+        self.assertEqual((report["complete"], report["totals"]["kernels"]), (True, 5))
 
     def test_reused_descriptors_are_never_written(self):
         self.preload(SCENARIOS, "reuses_descriptors")

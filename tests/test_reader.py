@@ -43,7 +43,8 @@ class BadFiles(Case):
 
     def test_unknown_records_and_fields_are_skipped(self):
         program = Program()
-        program.main.records += [record(15, 1, 2), record(traces.FACT, "key", "value", 3)]
+        program.main.records += [record(kind, 99, 2) for kind in (0, 12, 13, 14, 15)]
+        program.main.records.append(record(traces.FACT, "key", "value", 3))
         self.assertEqual(self.report(program.write(self.folder / "p"))["machine"]["key"], "value")
 
     def test_a_cut_trace_is_read_as_far_as_it_goes(self):

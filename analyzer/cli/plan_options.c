@@ -5,6 +5,7 @@
 
 #include "cli/steps.h"
 #include "render/render.h"
+#include "report/report.h"
 #include "util/files.h"
 
 char *plan_path;
@@ -50,13 +51,12 @@ struct plan *plan_make(struct replayed *replayed, GError **error)
         !(blocking = replay_estimate(replayed->pattern, replayed->profile, error)))
         return NULL;
     struct profile *own = replayed->profile ? NULL : machine_load_recorded(model, NULL);
-    struct summary *summary = summary_build(model);
-    struct findings findings = findings_find(summary, own ? own : replayed->profile);
+    struct report report;
+    report_gather_whole(&report, model, own ? own : replayed->profile);
     struct plan *plan = plan_choose(
         &(struct plan_request){&replayed->advice, blocking ? blocking : replayed->estimates,
-                               &findings, forced_mode, gpu_settings.max_managed_bytes});
-    findings_clear(&findings);
-    summary_free(summary);
+                               &report.findings, forced_mode, gpu_settings.max_managed_bytes});
+    report_clear(&report);
     profile_free(own);
     estimates_free(blocking);
     return plan;

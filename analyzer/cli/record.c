@@ -6,6 +6,7 @@
 
 #include "cli/launch.h"
 #include "cli/steps.h"
+#include "model/sites.h"
 #include "trace/embed.h"
 #include "trace/reader.h"
 #include "util/units.h"
@@ -34,6 +35,23 @@ static gboolean set_limit(const char *option, const char *value, gpointer data, 
                     plain, TRUE);
 }
 
+static gboolean set_time(const char *option, const char *value, gpointer data, GError **error)
+{
+    (void)data;
+    if (!g_regex_match_simple("^(\\d{1,9}(\\.\\d+)?|\\.\\d+)$", value,
+                              G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0))
+        return FAIL(error, "%s must be a number of seconds such as 2.5, not \"%s\"", option, value);
+    return g_setenv(strcmp(option, "--delay") == 0 ? "MEMSPY_DELAY" : "MEMSPY_DURATION", value,
+                    TRUE);
+}
+
+static gboolean follow_profiler(const char *option, const char *value, gpointer data,
+                                GError **error)
+{
+    (void)option, (void)value, (void)data, (void)error;
+    return g_setenv("MEMSPY_PROFILER_API", "1", TRUE);
+}
+
 const GOptionEntry record_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Write the trace to FILE, or into that folder", "FILE"},
@@ -41,6 +59,10 @@ const GOptionEntry record_options[] = {
     {"max-capture", 0, 0, G_OPTION_ARG_CALLBACK, set_limit,
      "Keep at most this much code and data (default 256M)", "SIZE"},
     {"max-trace", 0, 0, G_OPTION_ARG_CALLBACK, set_limit, "Stop recording at this size", "SIZE"},
+    {"delay", 0, 0, G_OPTION_ARG_CALLBACK, set_time, "Begin this long after the start", "SECONDS"},
+    {"duration", 0, 0, G_OPTION_ARG_CALLBACK, set_time, "Record for this long", "SECONDS"},
+    {"profiler-api", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, follow_profiler,
+     "Record between cudaProfilerStart and Stop", NULL},
     {0}};
 
 static char *choose_path(const char *program, const char *usual)
@@ -91,10 +113,10 @@ static bool make_room(const char *path, GError **error)
 static void add_source_lines(const char *path)
 {
     g_autoptr(GError) error = NULL;
-    struct trace *trace = trace_read(path, &error);
+    struct trace *trace = trace_read_part(path, TRACE_PART_CALLS, &error);
     if (trace && !trace->symbols->len && !may_be_running(&trace->header)) {
-        model_free(model_build(trace));
-        trace_embed_symbols(trace, &error);
+        if (sites_find_symbols(trace, &error))
+            trace_embed_symbols(trace, &error);
     }
     if (error)
         cli_say("%s", error->message);

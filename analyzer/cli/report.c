@@ -1,11 +1,29 @@
 /* memspy report */
+#include "report/report.h"
 #include "cli/steps.h"
 #include "render/render.h"
 #include "trace/reader.h"
+#include "util/units.h"
+
+/* Replays need every call at once, in about eight times the memory that the file takes. */
+#define MAX_WHOLE_BYTES GIB
 
 struct model *load_model(const char *path, GError **error)
 {
+    if (trace_measure_records(path) > MAX_WHOLE_BYTES) {
+        (void)FAIL(error,
+                   "%s has more than %s of calls, which is too much to replay. Record a part of "
+                   "the run, with --delay and --duration.",
+                   path, units_bytes(MAX_WHOLE_BYTES).text);
+        return NULL;
+    }
     struct trace *trace = trace_read(path, error);
+    return trace ? model_build(trace) : NULL;
+}
+
+struct model *load_first_part(const char *path, GError **error)
+{
+    struct trace *trace = trace_read_part(path, TRACE_PART_CALLS, error);
     return trace ? model_build(trace) : NULL;
 }
 
@@ -16,17 +34,16 @@ void unload_model(struct model *model)
     trace_free(trace);
 }
 
-json_t *report_model(const struct model *model, const struct profile *profile)
+json_t *report_model(struct model *model, const struct profile *profile, GError **error)
 {
-    struct summary *summary = summary_build(model);
-    struct findings findings = findings_find(summary, profile);
+    struct report report;
     json_t *json = NULL;
-    if (cli_wants_json())
-        json = render_report_json(summary, &findings);
-    else
-        render_report_text(stdout, summary, &findings, cli_max_rows());
-    findings_clear(&findings);
-    summary_free(summary);
+    bool is_sound = report_gather(&report, model, profile, error);
+    if (is_sound && cli_wants_json())
+        json = render_report_json(report.summary, &report.findings);
+    else if (is_sound)
+        render_report_text(stdout, report.summary, &report.findings, cli_max_rows());
+    report_clear(&report);
     return json;
 }
 
@@ -34,19 +51,18 @@ json_t *report_model(const struct model *model, const struct profile *profile)
 static void add_to_job(struct job *job, const char *path, GError **error)
 {
     g_autoptr(GError) damage = NULL;
-    struct model *model = load_model(path, &damage);
-    if (!model) {
-        job_add_unreadable(job, damage->message);
-        return;
+    struct model *model = load_first_part(path, &damage);
+    if (model) {
+        struct profile *profile = machine_load(model, error);
+        struct report report;
+        if (report_gather(&report, model, profile, &damage))
+            job_add(job, report.summary, &report.findings);
+        report_clear(&report);
+        profile_free(profile);
+        unload_model(model);
     }
-    struct profile *profile = machine_load(model, error);
-    struct summary *summary = summary_build(model);
-    struct findings findings = findings_find(summary, profile);
-    job_add(job, summary, &findings);
-    findings_clear(&findings);
-    summary_free(summary);
-    profile_free(profile);
-    unload_model(model);
+    if (damage)
+        job_add_unreadable(job, damage->message);
 }
 
 static bool report_folder(const char *folder, json_t *reports, GError **error)
@@ -71,12 +87,12 @@ static bool report_folder(const char *folder, json_t *reports, GError **error)
 
 static bool report_file(const char *path, json_t *reports, GError **error)
 {
-    struct model *model = load_model(path, error);
+    struct model *model = load_first_part(path, error);
     if (!model)
         return false;
     struct profile *profile = machine_load(model, error);
     if (!*error)
-        json_array_append_new(reports, report_model(model, profile));
+        json_array_append_new(reports, report_model(model, profile, error));
     profile_free(profile);
     unload_model(model);
     return !*error;

@@ -27,7 +27,7 @@ static int analyze(const char *path)
     struct profile *profile = machine_load_recorded(model, &unpriced);
     if (unpriced)
         cli_say("%s", unpriced->message);
-    json_t *report = report_model(model, profile);
+    json_t *report = report_model(model, profile, NULL);
     profile_free(profile);
     if (report)
         cli_print_json(json_pack("{so so?}", "report", report, "replay", replay));

@@ -40,8 +40,9 @@ bool record_command(struct launch launch, struct recording *recording, GError **
 /* report.c; report_model and replay_show print the text, or with --json return the object */
 
 struct model *load_model(const char *path, GError **error);
+struct model *load_first_part(const char *path, GError **error);
 void unload_model(struct model *model);
-json_t *report_model(const struct model *model, const struct profile *profile);
+json_t *report_model(struct model *model, const struct profile *profile, GError **error);
 
 /* replay.c */
 

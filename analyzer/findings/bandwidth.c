@@ -204,7 +204,8 @@ void check_bandwidth(struct inquiry *inquiry)
                                               : MIN_UNEXPLAINED_SLOWDOWN;
         if (took_ns < least * expected_ns || took_ns < 1)
             continue;
-        suspect->is_remark = model_is_notable(inquiry->model, (uint64_t)(took_ns - expected_ns));
+        suspect->is_remark =
+            time_is_notable((uint64_t)(took_ns - expected_ns), inquiry->model->part_ns);
         charge(suspect, &buses[suspect->example]);
     }
     for (struct bus *bus = buses; bus < buses + TRACE_MAX_DEVICES; bus++)

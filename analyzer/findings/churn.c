@@ -63,7 +63,7 @@ static void reuse_buffers(struct inquiry *inquiry, bool *is_reused)
     FOR_EACH_CALL(call, inquiry)
     {
         const struct op *op = model_op(model, call);
-        enum hold hold = model_hold(model, op);
+        enum hold hold = op->hold;
         if (!op_ran(op) || !op->part_count || (hold != HOLD_ALLOC && hold != HOLD_FREE))
             continue;
         uint32_t index = model_part(model, op, 0)->buffer;

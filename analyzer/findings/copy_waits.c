@@ -17,7 +17,7 @@ void check_copy_waits(struct inquiry *inquiry)
     FOR_EACH_CALL(call, inquiry)
     {
         const struct op *op = model_op(model, call);
-        if (!model_transfer(model, call, &copy) || model_hold(model, op) == HOLD_NONE)
+        if (!model_transfer(model, call, &copy) || op->hold == HOLD_NONE)
             continue;
         struct suspect *suspect = inquiry_suspect(inquiry, op->site, 0);
         uint64_t start_ns = model_call(model, call)->start_ns;
@@ -33,7 +33,7 @@ void check_copy_waits(struct inquiry *inquiry)
         if (waited_ns < MIN_WAIT_SHARE * (double)finding->blocked_ns ||
             waited_ns < MIN_WAIT_NS * (double)finding->count)
             continue;
-        suspect->is_remark = waited_ns >= MIN_RUN_SHARE * (double)model->run_ns;
+        suspect->is_remark = waited_ns >= MIN_RUN_SHARE * (double)model->part_ns;
         suspect_charge(
             suspect,
             g_strdup_printf(

@@ -49,8 +49,46 @@ static void keep_edits(struct inquiry *inquiry, bool only_headline)
     g_array_set_size(inquiry->edits, kept);
 }
 
+static void rank(struct finding *finding, uint64_t run_ns)
+{
+    bool is_notable =
+        finding->saving_ns > 0 && time_is_notable((uint64_t)finding->saving_ns, run_ns);
+    finding->rank = is_notable ? RANK_HEADLINE : finding->is_remark ? RANK_REMARK : RANK_MINOR;
+}
+
+static void swap_texts(char **a, char **b)
+{
+    char *text = *a;
+    *a = *b;
+    *b = text;
+}
+
+/* Takes the texts over, and keeps those of the part in which the fault was worst. */
+static void add_finding(struct findings *findings, struct key key, struct finding part)
+{
+    guint count = findings->all->len;
+    part.evidence_weight = part.saving_ns + (double)part.blocked_ns;
+    struct finding *sum = index_item(findings->index, key, findings->all, &part);
+    if (findings->all->len > count)
+        return;
+    sum->count += part.count;
+    sum->bytes += part.bytes;
+    sum->blocked_ns += part.blocked_ns;
+    sum->saving_ns += part.saving_ns;
+    sum->is_bound |= part.is_bound;
+    sum->is_unknown |= part.is_unknown;
+    sum->is_remark |= part.is_remark;
+    if (part.evidence_weight > sum->evidence_weight) {
+        sum->evidence_weight = part.evidence_weight;
+        swap_texts(&sum->evidence, &part.evidence);
+        swap_texts(&sum->change, &part.change);
+    }
+    g_free(part.evidence);
+    g_free(part.change);
+}
+
 static struct remedy run_check(struct inquiry *inquiry, const struct check *check,
-                               double baseline_ns, GArray *findings)
+                               double baseline_ns, struct findings *findings)
 {
     g_autoptr(GArray) suspects = inquiry->suspects = ARRAY_OF(struct suspect);
     g_autoptr(GHashTable) index = inquiry->suspect_index = index_new();
@@ -60,15 +98,15 @@ static struct remedy run_check(struct inquiry *inquiry, const struct check *chec
     savings_share(inquiry, baseline_ns);
     FOR_EACH(struct suspect, suspect, suspects) {
         struct finding *finding = &suspect->finding;
-        bool is_notable = finding->saving_ns > 0 &&
-                          model_is_notable(inquiry->model, (uint64_t)finding->saving_ns);
         if (!finding->evidence)
             continue;
         finding->id = check->id ? check->id : finding->id;
         finding->is_bound |= !inquiry->model->has_timings && finding->saving_ns > 0;
-        finding->rank = is_notable ? RANK_HEADLINE : suspect->is_remark ? RANK_REMARK : RANK_MINOR;
-        remedy.saving_ns += is_notable ? finding->saving_ns : 0;
-        array_add(findings, finding);
+        finding->is_remark = suspect->is_remark;
+        rank(finding, inquiry->model->part_ns);
+        remedy.saving_ns += finding->rank == RANK_HEADLINE ? finding->saving_ns : 0;
+        add_finding(findings, (struct key){(uintptr_t)check, finding->site, suspect->variant},
+                    *finding);
     }
     keep_edits(inquiry, true);
     return remedy;
@@ -107,13 +145,19 @@ static int by_rank(gconstpointer a, gconstpointer b)
                                         : COMPARE(y->bytes, x->bytes);
 }
 
-struct findings findings_find(const struct summary *summary, const struct profile *profile)
+struct findings findings_new(const struct profile *profile)
 {
+    return (struct findings){
+        .all = ARRAY_OF(struct finding), .profile = profile, .index = index_new()};
+}
+
+void findings_add_part(struct findings *findings, const struct summary *summary)
+{
+    const struct profile *profile = findings->profile;
     const struct model *model = summary->model;
     g_autofree bool *is_churned = g_new0(bool, model->sites->len);
     g_autofree uint32_t *edit_of = g_new(uint32_t, model->trace->calls->len);
     g_autoptr(GArray) remedies = ARRAY_OF(struct remedy);
-    struct findings findings = {.all = ARRAY_OF(struct finding), .profile = profile};
     struct inquiry inquiry = {.summary = summary,
                               .model = model,
                               .profile = profile,
@@ -125,15 +169,27 @@ struct findings findings_find(const struct summary *summary, const struct profil
     for (uint32_t i = 0; i < model->trace->calls->len; i++)
         edit_of[i] = NONE;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
-        struct remedy remedy = run_check(&inquiry, &checks[i], baseline_ns, findings.all);
+        struct remedy remedy = run_check(&inquiry, &checks[i], baseline_ns, findings);
         array_add(remedies, &remedy);
     }
-    findings.together_ns = save_together(inquiry.graph, baseline_ns, remedies);
-    g_array_sort(findings.all, by_rank);
-    FOR_EACH(struct finding, finding, findings.all)
-        findings.is_together_bound |= finding->is_bound && finding->rank == RANK_HEADLINE;
+    findings->together_ns += save_together(inquiry.graph, baseline_ns, remedies);
     graph_free(inquiry.graph);
-    return findings;
+}
+
+void findings_finish(struct findings *findings, const struct model *model)
+{
+    double sum_ns = 0;
+    FOR_EACH(struct finding, finding, findings->all) {
+        g_autofree char *evidence = finding->evidence;
+        finding->evidence = g_strconcat(
+            trace_is_in_parts(model->trace) ? "in one part of the trace, " : "", evidence, NULL);
+        rank(finding, model->run_ns);
+        sum_ns += finding->rank == RANK_HEADLINE ? finding->saving_ns : 0;
+        findings->is_together_bound |= finding->is_bound && finding->rank == RANK_HEADLINE;
+    }
+    if (trace_is_in_parts(model->trace)) /* a part's headline need not be the run's */
+        findings->together_ns = MIN(findings->together_ns, sum_ns);
+    g_array_sort(findings->all, by_rank);
 }
 
 void findings_clear(struct findings *findings)
@@ -143,4 +199,5 @@ void findings_clear(struct findings *findings)
         g_free(finding->change);
     }
     g_array_unref(findings->all);
+    g_hash_table_unref(findings->index);
 }

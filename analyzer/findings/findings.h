@@ -20,7 +20,9 @@ struct finding {
     double saving_ns;    /* simulated */
     bool is_bound;       /* the cost of the change is unknown, so the saving is only its limit */
     bool is_unknown;     /* not even that could be found */
+    bool is_remark;      /* worth telling even if it saves nothing */
     char *evidence, *change;
+    double evidence_weight; /* of the part of the trace that those are from */
 };
 
 struct findings {
@@ -28,8 +30,11 @@ struct findings {
     const struct profile *profile; /* that changes were priced with, or NULL */
     double together_ns;            /* what all changes in the headline would save */
     bool is_together_bound;
+    GHashTable *index;
 };
 
-/* The profile must have been completed, or be NULL. */
-struct findings findings_find(const struct summary *summary, const struct profile *profile);
+/* The profile must have been completed, or be NULL. Parts are added as to the summary, after it. */
+struct findings findings_new(const struct profile *profile);
+void findings_add_part(struct findings *findings, const struct summary *summary);
+void findings_finish(struct findings *findings, const struct model *model);
 void findings_clear(struct findings *findings);

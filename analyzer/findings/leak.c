@@ -10,14 +10,15 @@ enum {
 
 static bool needs_free(const struct buffer *buffer)
 {
-    return buffer->alloc_call != NONE && buffer->free_call == NONE && buffer->size_bytes &&
-           buffer->memory != TRACE_MEMORY_SYMBOL && buffer->memory != TRACE_MEMORY_IMPORTED;
+    return buffer_is_left(buffer) && buffer->size_bytes && buffer->memory != TRACE_MEMORY_SYMBOL &&
+           buffer->memory != TRACE_MEMORY_IMPORTED;
 }
 
 void check_leaks(struct inquiry *inquiry)
 {
     const struct model *model = inquiry->model;
-    if (!trace_is_complete(model->trace))
+    if (!trace_is_complete(model->trace) || model->trace->reader ||
+        trace_fact(model->trace, TRACE_FACT_LIMITED))
         return;
     FOR_EACH(struct buffer, buffer, model->buffers) {
         /* A __managed__ variable is looked up like an allocation, but is none. */

@@ -18,7 +18,7 @@ static bool is_candidate(const struct inquiry *inquiry, const struct buffer *buf
     if (buffer->memory == TRACE_MEMORY_PINNED && buffer->size_bytes < MIN_PINNED_BYTES)
         return false;
     return mode_copies(mode) && mode != MODE_PAGEABLE && buffer->copied &&
-           buffer->alloc_call != NONE && !inquiry->is_churned[buffer->site];
+           model_sees_whole_life(inquiry->model, buffer) && !inquiry->is_churned[buffer->site];
 }
 
 static uint64_t locking_ns(const struct model *model, const struct buffer *buffer)

@@ -45,7 +45,9 @@ void savings_share(struct inquiry *inquiry, double baseline_ns)
     double total_ns =
         charged->len ? savings_simulate(inquiry->graph, baseline_ns, inquiry->edits, EVERY_SUSPECT)
                      : 0;
-    guint tried = MIN(MAX_TRIED_ALONE, CALLS_TRIED_ALONE / (inquiry->model->end_call + 1));
+    guint tried = trace_is_in_parts(inquiry->model->trace)
+                      ? 0
+                      : MIN(MAX_TRIED_ALONE, CALLS_TRIED_ALONE / (inquiry->model->end_call + 1));
     g_ptr_array_sort(charged, by_time_at_fault);
     for (guint i = 0; charged->len > 1 && i < MIN(charged->len, tried); i++) {
         struct suspect *suspect = charged->pdata[i];

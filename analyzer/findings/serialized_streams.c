@@ -1,15 +1,24 @@
 /* Copies that could overlap kernels, but for sharing their stream or meeting the default one. */
 #include "findings/checks.h"
 
+static int by_time(gconstpointer a, gconstpointer b)
+{
+    const struct exposed_row *x = a, *y = b;
+    return COMPARE(y->part_ns, x->part_ns);
+}
+
 static void name_suspects(struct inquiry *inquiry, uint32_t *variant_of)
 {
-    FOR_EACH(struct exposed_row, row, inquiry->summary->exposed) {
-        if (row->obstacle != OBSTACLE_SAME_STREAM && row->obstacle != OBSTACLE_DEFAULT_STREAM)
+    g_autoptr(GArray) rows = g_array_copy(inquiry->summary->exposed);
+    g_array_sort(rows, by_time);
+    FOR_EACH(struct exposed_row, row, rows) {
+        if (!row->part_ns ||
+            (row->obstacle != OBSTACLE_SAME_STREAM && row->obstacle != OBSTACLE_DEFAULT_STREAM))
             continue;
-        if (!variant_of[row->site]) /* rows come largest first */
+        if (!variant_of[row->site])
             variant_of[row->site] = row->obstacle;
         inquiry_suspect(inquiry, row->site, variant_of[row->site])->finding.blocked_ns +=
-            row->exposed_ns;
+            row->part_ns;
     }
 }
 
@@ -24,7 +33,7 @@ static void free_from_streams(struct inquiry *inquiry, const uint32_t *variant_o
         if (op->shape->op == TRACE_OP_LAUNCH && op->part_count &&
             !(op->shape->flags & TRACE_CALL_PARTIAL))
             inquiry_edit(inquiry, NULL, call)->follows_data = true;
-        if (!model_transfer(model, call, &copy) || model_hold(model, op) != HOLD_NONE ||
+        if (!model_transfer(model, call, &copy) || op->hold != HOLD_NONE ||
             !model_buffer(model, copy.device->buffer)->in_kernel)
             continue;
         inquiry_edit(inquiry, NULL, call)->follows_data = true;

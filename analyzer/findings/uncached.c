@@ -92,7 +92,7 @@ void check_uncached(struct inquiry *inquiry)
         if (inquiry->suspects->len < MAX_SITES)
             note_results(inquiry, call, caches_pinned);
         if (!inquiry->graph->nodes[call].awaits &&
-            model_hold(inquiry->model, model_op(inquiry->model, call)) != HOLD_BLOCKING_COPY)
+            model_op(inquiry->model, call)->hold != HOLD_BLOCKING_COPY)
             continue;
         FOR_EACH(struct suspect, suspect, inquiry->suspects) {
             suspect->sums[READABLE] += suspect->sums[ARRIVING];

@@ -6,10 +6,8 @@
 /* A graph's nodes, and kernels whose arguments are unknown, may use any buffer. */
 static bool knows_all_uses(const struct inquiry *inquiry)
 {
-    FOR_EACH(struct op, op, inquiry->model->ops)
-        if (op->shape->flags & TRACE_CALL_PARTIAL || op->shape->op == TRACE_OP_GRAPH_LAUNCH)
-            return false;
-    return trace_is_complete(inquiry->model->trace) &&
+    return !inquiry->model->tally.partial_calls && !inquiry->model->tally.has_graphs &&
+           trace_is_complete(inquiry->model->trace) &&
            !inquiry->model->trace->header.dropped_records;
 }
 
@@ -41,7 +39,7 @@ void check_unused(struct inquiry *inquiry)
         is_paged[episode->buffer] |= episode->on_gpu;
     for (uint32_t i = 0; i < model->buffers->len; i++) {
         const struct buffer *buffer = model_buffer(model, i);
-        if (is_plain(buffer) && buffer->alloc_call != NONE && buffer->last_use == NONE &&
+        if (is_plain(buffer) && buffer->last_use == NONE && model_sees_whole_life(model, buffer) &&
             !is_paged[i] && !inquiry->is_churned[buffer->site] &&
             !model_site(model, buffer->site)->in_library)
             remove_buffer(inquiry, buffer);

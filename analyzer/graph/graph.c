@@ -19,7 +19,7 @@ static float since(uint64_t time_ns, uint64_t earlier_ns)
 
 static enum await copy_awaits(const struct model *model, const struct op *op)
 {
-    if (!op->part_count || model_hold(model, op) == HOLD_NONE)
+    if (!op->part_count || op->hold == HOLD_NONE)
         return AWAIT_NOTHING;
     const struct part *pair = model_part(model, op, 0);
     enum direction direction = model_direction(model, pair);
@@ -143,14 +143,13 @@ static void find_hand_over(struct graph *graph, uint32_t index, const uint32_t *
 static void time_gaps(struct graph *graph)
 {
     const struct model *model = graph->model;
-    g_autoptr(GHashTable) last = g_hash_table_new(NULL, NULL); /* thread id -> its last call + 1 */
+    g_autofree uint32_t *last = g_new0(uint32_t, model->thread_count + 1); /* call, plus 1 */
     g_autofree uint32_t *next = g_new(uint32_t, model->end_call);
     g_autofree bool *is_first = g_new0(bool, model->end_call);
     for (uint32_t i = model->first_call; i < model->end_call; i++) {
-        gpointer thread = GUINT_TO_POINTER(model_op(model, i)->shape->thread);
-        uint32_t previous = GPOINTER_TO_UINT(g_hash_table_lookup(last, thread)) - 1;
+        uint32_t thread = model_op(model, i)->thread, previous = last[thread] - 1;
         struct node *node = &graph->nodes[i];
-        g_hash_table_insert(last, thread, GUINT_TO_POINTER(i + 1));
+        last[thread] = i + 1;
         next[i] = node->woken_by = NONE;
         is_first[i] = previous == NONE;
         node->thread = is_first[i] ? graph->thread_count++ : graph->nodes[previous].thread;

@@ -57,25 +57,6 @@ static double bus_rate(const struct summary *summary, enum direction direction)
     return transfer_rate(&all);
 }
 
-static void find_far_memory(const struct model *model, struct process *process)
-{
-    process->gpu_node = process->far_node = NONE;
-    for (uint32_t call = 0; call < model->trace->calls->len && process->far_node == NONE; call++) {
-        struct transfer copy;
-        if (!model_transfer(model, call, &copy) || copy.bytes <= STAGED_BYTES)
-            continue;
-        double memory = model_memory_node(model, model_buffer(model, copy.host->buffer));
-        double gpu = memory < 0
-                         ? -1
-                         : trace_gpu_number(model->trace, model_op(model, call)->shape->device,
-                                            "numa_node", -1);
-        if (gpu < 0 || gpu == memory)
-            continue;
-        process->gpu_node = (uint32_t)MIN(gpu, MAX_RANK);
-        process->far_node = (uint32_t)memory;
-    }
-}
-
 static struct process describe(struct job *job, const struct summary *summary)
 {
     const struct model *model = summary->model;
@@ -89,20 +70,21 @@ static struct process describe(struct job *job, const struct summary *summary)
         .rank = number_fact(trace, TRACE_FACT_RANK),
         .job_size = number_fact(trace, TRACE_FACT_JOB_SIZE),
         .is_complete = trace_is_complete(trace),
+        .gpu_node = summary->gpu_node,
+        .far_node = summary->far_node,
         .traits = {(double)model->run_ns, (double)summary->blocked_in_copies_ns,
                    model->has_timings ? (double)summary->overlap.kernel_ns : -1, 0,
                    bus_rate(summary, H2D), bus_rate(summary, D2H)}};
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
         if (direction_crosses_bus(direction))
             process.traits[TRAIT_COPIED_BYTES] += (double)summary->totals.copies[direction].bytes;
-    find_far_memory(model, &process);
     return process;
 }
 
 static struct site keep_site(struct job *job, struct site site, uint64_t *hash)
 {
     site.call = keep(job, site.call);
-    *hash = (uintptr_t)site.call;
+    *hash = (uintptr_t)site.call + site.is_after;
     for (struct site_frame *frame = site.frames; frame < site.frames + site.frame_count; frame++) {
         frame->place.function = keep(job, frame->place.function);
         frame->place.file = keep(job, frame->place.file);
@@ -133,21 +115,15 @@ static void add_finding(struct job *job, const struct model *model, struct findi
         array_add(shared->processes, &process);
 }
 
-static void add_amount(struct amount *sum, struct amount amount)
-{
-    sum->count += amount.count;
-    sum->bytes += amount.bytes;
-}
-
 void job_add(struct job *job, const struct summary *summary, const struct findings *findings)
 {
     struct process process = describe(job, summary);
     uint32_t index = array_add(job->processes, &process);
     job->totals.kernels += summary->totals.kernels;
     job->totals.graph_launches += summary->totals.graph_launches;
-    add_amount(&job->totals.memsets, summary->totals.memsets);
+    amount_add(&job->totals.memsets, summary->totals.memsets);
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
-        add_amount(&job->totals.copies[direction], summary->totals.copies[direction]);
+        amount_add(&job->totals.copies[direction], summary->totals.copies[direction]);
     overlap_add(&job->overlap, &summary->overlap);
     job->dropped_records += summary->model->trace->header.dropped_records;
     job->has_timings &= summary->model->has_timings;

@@ -142,7 +142,7 @@ static void use(struct addresses *addresses, struct op *op, const struct trace_r
 {
     struct model *model = addresses->model;
     struct hit hit = find_start(addresses, *region);
-    if (hit.buffer != NONE && model_buffer(model, hit.buffer)->free_call == NONE) {
+    if (hit.buffer != NONE && buffer_is_left(model_buffer(model, hit.buffer))) {
         add_part(model, op, hit.buffer, region->address - hit.start, region);
     } else if (op->shape->op != TRACE_OP_LAUNCH) { /* a kernel's may be no pointer at all */
         bool is_hint = op->shape->op != TRACE_OP_COPY && op->shape->op != TRACE_OP_MEMSET;
@@ -153,8 +153,22 @@ static void use(struct addresses *addresses, struct op *op, const struct trace_r
     }
 }
 
+/* Memory from pools and virtual mappings belongs to no context. */
+static void reset(struct addresses *addresses, uint64_t device)
+{
+    FOR_EACH(struct buffer, buffer, addresses->model->buffers) {
+        if (!buffer_is_left(buffer) || buffer->device != device ||
+            buffer->memory == TRACE_MEMORY_POOL || buffer->memory == TRACE_MEMORY_VIRTUAL)
+            continue;
+        buffer->was_reset = true;
+        g_tree_remove(tree_for(addresses, buffer->memory), GSIZE_TO_POINTER(buffer->address));
+    }
+}
+
 void addresses_resolve(struct addresses *addresses, struct op *op, uint32_t call)
 {
+    if (op_is_reset(op))
+        reset(addresses, op->shape->value);
     const struct trace_shape *shape = op->shape;
     op->first_part = addresses->model->parts->len;
     for (uint32_t i = 0; i < shape->region_count; i++) {

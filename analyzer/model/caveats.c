@@ -43,11 +43,18 @@ static void describe_missing(struct model *model)
 
 static void describe_untimed(struct model *model)
 {
-    uint64_t untimed = model->untimed_launches, partial = 0;
-    for (uint32_t i = 0; i < model->trace->calls->len; i++)
-        partial +=
-            op_ran(model_op(model, i)) && model_op(model, i)->shape->flags & TRACE_CALL_PARTIAL;
-    if (untimed && !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS))
+    uint64_t untimed = model->tally.untimed_launches, partial = model->tally.partial_calls;
+    const char *yielded = trace_fact(model->trace, TRACE_FACT_YIELDED);
+    if (yielded)
+        ADD_NOTE(model->notes,
+                 "After %s the program started a profiler of its own, which got CUPTI. From then "
+                 "on there are no GPU timings, and the contents of graphs are not counted; %s of "
+                 "%s launches have none.",
+                 units_time((double)excess(g_ascii_strtoull(yielded, NULL, 10),
+                                           model->trace->header.start_ns))
+                     .text,
+                 units_count(untimed).text, units_count(model->tally.launches).text);
+    else if (untimed && !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS))
         ADD_NOTE(
             model->notes,
             "%s launches have no GPU timing: they had not finished when the recording ended, or "
@@ -76,7 +83,7 @@ static void describe_sites(struct model *model)
 
 static void describe_paging(struct model *model)
 {
-    if (model->trace->pagings->len)
+    if (model->tally.has_pagings)
         ADD_NOTE(model->notes,
                  "Counting the faults of managed memory makes them up to twice as slow. "
                  "Savings and predictions leave that out; measured times do not.");
@@ -90,9 +97,28 @@ static void describe_probes(struct model *model)
                  "what it has time for.");
 }
 
+static void describe_limits(struct model *model)
+{
+    const char *limit = trace_fact(model->trace, TRACE_FACT_LIMITED);
+    if (limit && !model->trace->switches->len)
+        ADD_NOTE(model->notes, "Nothing was recorded: the program %s.",
+                 strcmp(limit, "profiler") == 0
+                     ? "did not call cudaProfilerStart, or only within the delay"
+                     : "made no CUDA call after the delay");
+    else if (limit)
+        ADD_NOTE(model->notes, "Only a chosen part of the run was recorded. Buffers from outside "
+                               "it are listed, and nothing is said of leaks or unused buffers.");
+    if (trace_is_in_parts(model->trace))
+        ADD_NOTE(model->notes,
+                 "The trace is long, and was read in %u parts. Findings are added up over them, "
+                 "with the evidence of one; pageable buffers are those of the part with the most.",
+                 model->trace->part_count);
+}
+
 void caveats_describe(struct model *model)
 {
     describe_ending(model);
+    describe_limits(model);
     describe_missing(model);
     describe_untimed(model);
     describe_paging(model);

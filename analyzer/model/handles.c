@@ -2,7 +2,8 @@
 
 enum {
     STREAM,
-    EVENT
+    EVENT,
+    THREAD
 };
 
 /* The legacy stream is one per GPU, the per-thread stream one per GPU and thread. */
@@ -36,13 +37,11 @@ static bool names_event(enum trace_op op)
     return op == TRACE_OP_STREAM_WAIT || (op >= TRACE_OP_EVENT_CREATE && op <= TRACE_OP_EVENT_SYNC);
 }
 
-static uint32_t find_event(struct model *model, GHashTable *handles,
-                           const struct trace_shape *shape)
+static uint32_t find_number(GHashTable *handles, struct key key, uint32_t *count)
 {
-    struct key key = {EVENT, shape->handle, 0};
     uint32_t index = index_get(handles, key);
-    if (index == NONE) { /* a reused handle is harmless: its first record replaces all state */
-        index = model->event_count++;
+    if (index == NONE) {
+        index = (*count)++;
         index_set(handles, key, index);
     }
     return index;
@@ -51,5 +50,11 @@ static uint32_t find_event(struct model *model, GHashTable *handles,
 void handles_resolve(struct model *model, GHashTable *handles, struct op *op)
 {
     op->stream = find_stream(model, handles, op->shape);
-    op->event = names_event(op->shape->op) ? find_event(model, handles, op->shape) : NONE;
+    op->thread =
+        find_number(handles, (struct key){THREAD, op->shape->thread, 0}, &model->thread_count);
+    /* An event's reused handle is harmless: its first record replaces all state. */
+    op->event =
+        names_event(op->shape->op)
+            ? find_number(handles, (struct key){EVENT, op->shape->handle, 0}, &model->event_count)
+            : NONE;
 }

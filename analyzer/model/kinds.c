@@ -77,7 +77,7 @@ static bool has_pageable_part(const struct model *model, const struct op *op)
     return false;
 }
 
-enum hold model_hold(const struct model *model, const struct op *op)
+static enum hold find_hold(const struct model *model, const struct op *op)
 {
     switch (op->shape->op) {
     case TRACE_OP_COPY:
@@ -93,9 +93,8 @@ enum hold model_hold(const struct model *model, const struct op *op)
     }
 }
 
-bool model_transfer(const struct model *model, uint32_t call, struct transfer *transfer)
+static bool find_transfer(const struct model *model, const struct op *op, struct transfer *transfer)
 {
-    const struct op *op = model_op(model, call);
     if (!op_ran(op) || op->shape->op != TRACE_OP_COPY || !op->part_count)
         return false;
     const struct part *pair = model_part(model, op, 0);
@@ -110,6 +109,15 @@ bool model_transfer(const struct model *model, uint32_t call, struct transfer *t
         transfer->mode = MODE_PINNED;
     return direction_crosses_bus(direction) && mode_copies(transfer->mode) && transfer->bytes &&
            buffer_mode(model_buffer(model, transfer->device->buffer)) == MODE_NONE;
+}
+
+void model_classify_ops(struct model *model)
+{
+    FOR_EACH(struct op, op, model->ops) {
+        op->hold = find_hold(model, op);
+        if (!find_transfer(model, op, &op->transfer))
+            op->transfer.bytes = 0;
+    }
 }
 
 uint32_t model_main_device(const struct model *model)

@@ -2,15 +2,18 @@
 #include "model/model.h"
 
 #include "model/addresses.h"
+#include "model/carry.h"
 #include "model/caveats.h"
 #include "model/engines.h"
 #include "model/handles.h"
 #include "model/paging.h"
 #include "model/probes.h"
 #include "model/reach.h"
+#include "model/run.h"
 #include "model/sites.h"
 #include "model/touches.h"
 #include "model/waits.h"
+#include "trace/reader.h"
 
 /* A shape means the same operation until a buffer or a stream comes or goes. */
 struct cached_op {
@@ -20,14 +23,13 @@ struct cached_op {
 static bool changes_meanings(const struct op *op)
 {
     enum trace_op kind = op->shape->op;
-    return kind == TRACE_OP_ALIAS || kind == TRACE_OP_STREAM_CREATE ||
+    return op_is_reset(op) || kind == TRACE_OP_ALIAS || kind == TRACE_OP_STREAM_CREATE ||
            ((kind == TRACE_OP_ALLOC || kind == TRACE_OP_FREE) && op->part_count);
 }
 
 static void resolve_calls(struct model *model)
 {
     const struct trace *trace = model->trace;
-    struct site_finder *sites = site_finder_new(model);
     struct addresses *addresses = addresses_new(model);
     g_autoptr(GHashTable) handles = index_new();
     g_autofree struct cached_op *cache = g_new0(struct cached_op, trace->shapes->len);
@@ -36,16 +38,18 @@ static void resolve_calls(struct model *model)
         uint32_t shape = model_call(model, i)->shape;
         if (cache[shape].epoch != epoch) {
             struct op op = {.shape = AT(trace->shapes, struct trace_shape, shape)};
-            op.site = site_finder_find(sites, op.shape);
+            op.is_outside = i < trace->carried_count || op.shape->flags & TRACE_CALL_OUTSIDE;
+            op.ran =
+                !op.is_outside && !op.shape->result && !(op.shape->flags & TRACE_CALL_CAPTURED);
+            op.site = site_finder_find(model->site_finder, op.shape);
             handles_resolve(model, handles, &op);
             addresses_resolve(addresses, &op, i);
             cache[shape] = (struct cached_op){array_add(model->ops, &op), epoch};
-            epoch += changes_meanings(&op);
+            epoch += changes_meanings(&op) || i < trace->carried_count;
         }
         model->call_ops[i] = cache[shape].op;
     }
     addresses_finish(addresses);
-    site_finder_free(sites);
 }
 
 static void mark_use(struct buffer *buffer, enum trace_op kind, uint32_t call)
@@ -59,8 +63,6 @@ static void mark_use(struct buffer *buffer, enum trace_op kind, uint32_t call)
 
 static void mark_uses(struct model *model)
 {
-    FOR_EACH(struct buffer, buffer, model->buffers)
-        buffer->last_use = NONE;
     for (uint32_t call = 0; call < model->trace->calls->len; call++) {
         const struct op *op = model_op(model, call);
         for (uint32_t i = 0; i < op->part_count; i++)
@@ -68,52 +70,41 @@ static void mark_uses(struct model *model)
     }
 }
 
-static bool belongs_to_run(const struct op *op)
+static void build_part(struct model *model, const GArray *uses)
 {
-    return op_ran(op) && (op->part_count || trace_op_makes_work(op->shape->op) || op_is_sync(op));
+    model->buffers = ARRAY_OF(struct buffer);
+    model->streams = ARRAY_OF(struct stream);
+    model->ops = ARRAY_OF(struct op);
+    model->parts = ARRAY_OF(struct part);
+    model->call_ops = g_new(uint32_t, model->trace->calls->len);
+    model->event_count = model->thread_count = 0;
+    resolve_calls(model);
+    carry_restore_uses(model, uses);
+    mark_uses(model);
+    model_classify_ops(model);
+    reach_estimate(model);
+    probes_discount(model);
+    run_measure(model);
+    waits_measure(model);
+    engines_describe(model);
+    paging_attribute(model);
+    touches_build(model);
+    if (model->trace->reader)
+        return;
+    caveats_describe(model);
+    g_clear_pointer(&model->site_finder, site_finder_free);
 }
 
-static void measure_run(struct model *model)
+static void free_part(struct model *model)
 {
-    for (uint32_t i = 0; i < model->trace->calls->len; i++) {
-        if (!belongs_to_run(model_op(model, i)))
-            continue;
-        model->first_call = model->end_call ? model->first_call : i;
-        model->end_call = i + 1;
-    }
-    /* Threads overlap, so each moment is counted once, as that of the first call to cover it. */
-    uint64_t reached_ns = model->end_call ? model_call(model, model->first_call)->start_ns : 0;
-    for (uint32_t i = model->first_call; i < model->end_call; i++) {
-        const struct trace_call *call = model_call(model, i);
-        bool is_setup = op_is_setup(model_op(model, i));
-        model->run_ns += excess(is_setup ? call->start_ns : call->end_ns, reached_ns);
-        reached_ns = MAX(reached_ns, call->end_ns + call->own_ns);
-    }
-}
-
-static void count_launches(struct model *model)
-{
-    for (uint32_t i = 0; i < model->trace->calls->len; i++) {
-        const struct op *op = model_op(model, i);
-        if (!op_ran(op) || op->shape->op != TRACE_OP_LAUNCH)
-            continue;
-        model->launches++;
-        model->untimed_launches += !trace_call_gpu_time(model->trace, model_call(model, i)).end_ns;
-    }
-}
-
-static bool has_timings(const struct model *model)
-{
-    if (model->untimed_launches > model->launches / 2)
-        return false;
-    FOR_EACH(struct trace_work, work, model->trace->works)
-        if (work->end_ns)
-            return true;
-    FOR_EACH(struct op, op, model->ops)
-        if (op_ran(op) && trace_op_makes_work(op->shape->op))
-            return false;
-    /* The program gave the GPU nothing to do, which only a whole recording can show. */
-    return trace_is_complete(model->trace) && !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS);
+    GArray **arrays[] = {&model->buffers, &model->streams,  &model->ops,
+                         &model->parts,   &model->episodes, &model->unrecorded};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_clear_pointer(arrays[i], g_array_unref);
+    g_clear_pointer(&model->touches, touches_free);
+    g_clear_pointer(&model->is_probed, g_free);
+    g_clear_pointer(&model->call_ops, g_free);
+    g_clear_pointer(&model->wait_ns, g_free);
 }
 
 struct model *model_build(struct trace *trace)
@@ -121,39 +112,30 @@ struct model *model_build(struct trace *trace)
     struct model *model = g_new(struct model, 1);
     *model = (struct model){.trace = trace,
                             .sites = ARRAY_OF(struct site),
-                            .buffers = ARRAY_OF(struct buffer),
-                            .streams = ARRAY_OF(struct stream),
-                            .ops = ARRAY_OF(struct op),
-                            .parts = ARRAY_OF(struct part),
-                            .call_ops = g_new(uint32_t, trace->calls->len),
+                            .anchors = ARRAY_OF(struct anchor),
                             .notes = g_ptr_array_new_with_free_func(g_free)};
-    resolve_calls(model);
-    mark_uses(model);
-    reach_estimate(model);
-    probes_discount(model);
-    measure_run(model);
-    model->run_ns += probes_hidden_ns(model);
-    count_launches(model);
-    model->has_timings = has_timings(model);
-    waits_measure(model);
-    engines_describe(model);
-    paging_attribute(model);
-    touches_build(model);
-    caveats_describe(model);
+    model->site_finder = site_finder_new(model);
+    build_part(model, NULL);
     return model;
+}
+
+bool model_advance(struct model *model, GError **error)
+{
+    g_autoptr(GArray) carried = ARRAY_OF(uint32_t);
+    g_autoptr(GArray) uses = carry_choose(model, carried);
+    free_part(model);
+    if (!trace_read_next_part(model->trace, carried, error))
+        return false;
+    build_part(model, uses);
+    return true;
 }
 
 void model_free(struct model *model)
 {
-    GArray *arrays[] = {model->sites, model->buffers, model->streams,
-                        model->ops,   model->parts,   model->episodes};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
+    free_part(model);
+    g_clear_pointer(&model->site_finder, site_finder_free);
+    g_array_unref(model->sites);
+    g_array_unref(model->anchors);
     g_ptr_array_unref(model->notes);
-    touches_free(model->touches);
-    g_free(model->is_probed);
-    g_free(model->call_ops);
-    g_free(model->wait_ns);
-    g_free(model->anchors);
     g_free(model);
 }

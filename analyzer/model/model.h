@@ -17,6 +17,8 @@ struct site_frame {
 struct site {
     const char *call; /* the runtime API's name */
     bool in_library;  /* one of NVIDIA's, such as cuBLAS, made the call for that line */
+    bool is_python;
+    bool is_after; /* a thread without Python made the call, and this was Python's last one */
     uint32_t frame_count;
     struct site_frame frames[SITE_FRAMES];
 };
@@ -30,8 +32,9 @@ struct anchor {
 /* Whether the line is the program's own, and no library's or framework's with its own pools. */
 static inline bool site_is_own(const struct site *site)
 {
-    return !site->in_library && (site->frames[0].place.line || !site->frame_count ||
-                                 !strstr(site->frames[0].module, ".so"));
+    return !site->in_library && !site->is_python &&
+           (site->frames[0].place.line || !site->frame_count ||
+            !strstr(site->frames[0].module, ".so"));
 }
 
 struct buffer {
@@ -42,7 +45,13 @@ struct buffer {
     uint32_t alloc_call, free_call; /* NONE if not seen */
     uint32_t last_use;              /* the last copy, memset or kernel given it, or NONE */
     bool in_kernel, copied, prefetched;
+    bool was_reset; /* it went with its GPU's context, and no call freed it */
 };
+
+static inline bool buffer_is_left(const struct buffer *buffer)
+{
+    return buffer->alloc_call != NONE && buffer->free_call == NONE && !buffer->was_reset;
+}
 
 struct stream {
     uint32_t device;
@@ -62,11 +71,33 @@ static inline bool parts_overlap(const struct part *a, const struct part *b)
            b->offset < a->offset + MAX(a->span_bytes, 1);
 }
 
+/* What a call copies between host memory and memory that only the GPU uses. */
+struct transfer {
+    bool is_upload;
+    enum mode mode;                   /* of the host's side */
+    const struct part *host, *device; /* of the first copy, in a batch */
+    uint64_t bytes;
+};
+
+/* How a call of this kind holds its thread. */
+enum hold {
+    HOLD_NONE,
+    HOLD_BLOCKING_COPY,
+    HOLD_PAGEABLE_COPY, /* asynchronous in name only */
+    HOLD_ALLOC,
+    HOLD_FREE,
+    HOLD_SYNC,
+};
+
 /* A call's shape with its addresses and handles resolved. Repeats of a call share one. */
 struct op {
     const struct trace_shape *shape;
-    uint32_t site, stream, event;
-    uint32_t first_part, part_count; /* a copy has pairs: destination, source */
+    uint32_t site, stream, event, thread; /* the last is numbered from 0 */
+    uint32_t first_part, part_count;      /* a copy has pairs: destination, source */
+    bool is_outside;                      /* of the recorded time, or of this part of the trace */
+    bool ran;
+    enum hold hold;
+    struct transfer transfer; /* with no bytes if it is none */
 };
 
 /* The faults and migrations of one managed buffer during one kernel, or before one call. */
@@ -81,8 +112,9 @@ struct episode {
 struct model {
     struct trace *trace;
     GArray *sites, *buffers, *streams, *ops, *parts;
-    struct anchor *anchors; /* for each stack of the trace */
-    uint32_t event_count;
+    struct site_finder *site_finder;
+    GArray *anchors; /* for each stack of the trace */
+    uint32_t event_count, thread_count;
     uint64_t resident_threads[TRACE_MAX_DEVICES]; /* that each GPU holds at once; 0 if unknown */
     bool has_one_copy_engine[TRACE_MAX_DEVICES];
     GArray *episodes;        /* of managed memory's paging */
@@ -91,12 +123,20 @@ struct model {
     bool *is_probed;         /* likewise; for each call, whether a probe held its work up */
     uint32_t *call_ops;      /* for each call of the trace */
     uint64_t *wait_ns;       /* for each call: how long it waited for earlier GPU work */
-    bool has_timings;        /* for most of the GPU work */
-    uint64_t launches, untimed_launches;
+    GArray *unrecorded;      /* the stretches between those that were recorded */
 
     /* The run: from the first allocation to the last call that uses memory or the GPU. */
     uint32_t first_call, end_call;
-    uint64_t run_ns; /* without the time of contexts and of memspy */
+    uint64_t part_ns; /* of run_ns, in this part of the trace */
+
+    /* These take in earlier parts, as do the sites. */
+    uint64_t run_ns;  /* without the time of contexts and of memspy */
+    bool has_timings; /* for most of the GPU work */
+    struct run_tally {
+        uint64_t launches, untimed_launches, partial_calls;
+        uint64_t reached_ns, trailing_ns; /* the second may yet turn out to be part of the run */
+        bool has_begun, has_work, has_timed_work, has_graphs, has_pagings;
+    } tally;
 
     GPtrArray *notes; /* sentences on what the model lacks */
 };
@@ -104,6 +144,15 @@ struct model {
 /* The model refers to the trace, and adds symbols to it. */
 struct model *model_build(struct trace *trace);
 void model_free(struct model *model);
+
+/* Reads the trace's next part, and becomes the model of that. */
+bool model_advance(struct model *model, GError **error);
+
+/* Moves a time on by as much as was not recorded between it and the call. */
+uint64_t model_skip_unrecorded(const struct model *model, uint64_t reached_ns, uint32_t call);
+
+/* Whether the buffer is allocated, used and freed only in this part of a full recording. */
+bool model_sees_whole_life(const struct model *model, const struct buffer *buffer);
 
 enum direction {
     H2D,
@@ -134,42 +183,22 @@ enum mode buffer_mode(const struct buffer *buffer);
 /* The mode's name, or for memory that only the GPU uses, its kind. */
 const char *buffer_kind_name(const struct buffer *buffer);
 
+/* Sets the hold and the transfer of each op, once the buffers' uses are known. */
+void model_classify_ops(struct model *model);
+
 /* The GPU of the run's first copy or kernel. */
 uint32_t model_main_device(const struct model *model);
 
 /* The NUMA node of page-locked memory, or -1. */
 double model_memory_node(const struct model *model, const struct buffer *buffer);
 
-/* A call that copies between host memory and memory that only the GPU uses. */
-struct transfer {
-    bool is_upload;
-    enum mode mode;                   /* of the host's side */
-    const struct part *host, *device; /* of the first copy, in a batch */
-    uint64_t bytes;
-};
-
-/* False for any other call. */
-bool model_transfer(const struct model *model, uint32_t call, struct transfer *transfer);
-
 /* Pageable uploads up to this size are staged at once, and pinning them gains nothing. */
 #define STAGED_BYTES ((uint64_t)PLAN_STAGED_BYTES)
 
-/* How a call of this kind holds its thread. */
-enum hold {
-    HOLD_NONE,
-    HOLD_BLOCKING_COPY,
-    HOLD_PAGEABLE_COPY, /* asynchronous in name only */
-    HOLD_ALLOC,
-    HOLD_FREE,
-    HOLD_SYNC,
-};
-
-enum hold model_hold(const struct model *model, const struct op *op);
-
 /* Whether this much of the run is worth the user's attention. */
-static inline bool model_is_notable(const struct model *model, uint64_t time_ns)
+static inline bool time_is_notable(uint64_t time_ns, uint64_t run_ns)
 {
-    return (double)time_ns >= 0.01 * (double)model->run_ns;
+    return (double)time_ns >= 0.01 * (double)run_ns;
 }
 
 static inline const struct trace_call *model_call(const struct model *model, uint32_t call)
@@ -180,6 +209,14 @@ static inline const struct trace_call *model_call(const struct model *model, uin
 static inline const struct op *model_op(const struct model *model, uint32_t call)
 {
     return AT(model->ops, struct op, model->call_ops[call]);
+}
+
+/* False unless the call is a transfer. */
+static inline bool model_transfer(const struct model *model, uint32_t call,
+                                  struct transfer *transfer)
+{
+    *transfer = model_op(model, call)->transfer;
+    return transfer->bytes;
 }
 
 static inline const struct part *model_part(const struct model *model, const struct op *op,
@@ -215,10 +252,11 @@ static inline bool model_is_probed(const struct model *model, uint32_t call)
     return model->is_probed && call != NONE && model->is_probed[call];
 }
 
-/* Whether the call succeeded and took effect at once, rather than becoming a graph's node. */
+/* Whether the call succeeded and took effect at once, rather than becoming a graph's node, and
+ * is not outside. */
 static inline bool op_ran(const struct op *op)
 {
-    return !op->shape->result && !(op->shape->flags & TRACE_CALL_CAPTURED);
+    return op->ran;
 }
 
 static inline bool op_is_async(const struct op *op)
@@ -231,6 +269,12 @@ static inline bool op_is_sync(const struct op *op)
     enum trace_op kind = op->shape->op;
     return kind == TRACE_OP_STREAM_SYNC || kind == TRACE_OP_EVENT_SYNC ||
            kind == TRACE_OP_DEVICE_SYNC;
+}
+
+static inline bool op_is_reset(const struct op *op)
+{
+    return op->shape->op == TRACE_OP_UNLOAD && !op->shape->result &&
+           strcmp(op->shape->driver_name, "cuDevicePrimaryCtxReset") == 0;
 }
 
 /* Contexts cost the same in every mode, and their time is in no figure. */

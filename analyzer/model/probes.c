@@ -9,7 +9,7 @@
 static bool waits(const struct model *model, uint32_t call)
 {
     const struct op *op = model_op(model, call);
-    return op_is_sync(op) || model_hold(model, op) == HOLD_BLOCKING_COPY;
+    return op_is_sync(op) || op->hold == HOLD_BLOCKING_COPY;
 }
 
 static bool is_paused_after(const struct model *model, uint32_t call)

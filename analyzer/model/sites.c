@@ -1,7 +1,9 @@
 #include "model/sites.h"
 
+#include "model/python.h"
 #include "symbols/names.h"
 #include "symbols/symbolizer.h"
+#include "trace/reader.h"
 
 struct site_finder {
     struct model *model;
@@ -174,7 +176,9 @@ static uint32_t find_new(struct site_finder *finder, const struct trace_shape *s
     struct walk walk = {.site.call = shape->runtime_name, .kernel = kernel};
     for (uint32_t i = 0; i < stack->frame_count && !walk.done; i++)
         visit_frame(finder, &walk, *AT(trace->frames, struct trace_frame, stack->first_frame + i));
-    finder->model->anchors[shape->stack] = walk.anchor;
+    GArray *anchors = g_array_set_size(finder->model->anchors, trace->stacks->len);
+    *AT(anchors, struct anchor, shape->stack) = walk.anchor;
+    python_place_site(trace, shape, &walk.site, &walk.hash);
     struct key key = {(uintptr_t)walk.site.call, walk.hash, 0};
     index_item(finder->by_content, key, finder->model->sites, &walk.site);
     return index_get(finder->by_content, key);
@@ -182,7 +186,8 @@ static uint32_t find_new(struct site_finder *finder, const struct trace_shape *s
 
 uint32_t site_finder_find(struct site_finder *finder, const struct trace_shape *shape)
 {
-    struct key key = {shape->stack, (uintptr_t)shape->runtime_name, (uintptr_t)shape->kernel};
+    struct key key = {hash_mix(shape->script + shape->is_borrowed, 0) ^ shape->stack,
+                      (uintptr_t)shape->runtime_name, (uintptr_t)shape->kernel};
     uint32_t site = index_get(finder->by_stack, key);
     if (site == NONE) {
         site = find_new(finder, shape);
@@ -194,7 +199,6 @@ uint32_t site_finder_find(struct site_finder *finder, const struct trace_shape *
 struct site_finder *site_finder_new(struct model *model)
 {
     struct site_finder *finder = g_new(struct site_finder, 1);
-    model->anchors = g_new0(struct anchor, model->trace->stacks->len);
     *finder = (struct site_finder){model, symbolizer_new(model->trace, model->notes), index_new(),
                                    index_new()};
     return finder;
@@ -206,4 +210,21 @@ void site_finder_free(struct site_finder *finder)
     g_hash_table_unref(finder->by_stack);
     g_hash_table_unref(finder->by_content);
     g_free(finder);
+}
+
+bool sites_find_symbols(struct trace *trace, GError **error)
+{
+    g_autoptr(GArray) sites = ARRAY_OF(struct site), anchors = ARRAY_OF(struct anchor);
+    g_autoptr(GArray) none = ARRAY_OF(uint32_t);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    struct model model = {.trace = trace, .sites = sites, .anchors = anchors, .notes = notes};
+    struct site_finder *finder = site_finder_new(&model);
+    bool is_last;
+    do {
+        FOR_EACH(struct trace_shape, shape, trace->shapes)
+            site_finder_find(finder, shape);
+        is_last = !trace->reader;
+    } while (!is_last && trace_read_next_part(trace, none, error));
+    site_finder_free(finder);
+    return is_last;
 }

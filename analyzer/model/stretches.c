@@ -14,6 +14,7 @@ void stretches_unite(GArray *stretches)
         return;
     order_sort(stretches, by_start);
     struct stretch *first = AT(stretches, struct stretch, 0), *last = first;
+    first->before_ns = 0;
     FOR_EACH(struct stretch, next, stretches) {
         if (next->time.start_ns <= last->time.end_ns) {
             last->time.end_ns = MAX(last->time.end_ns, next->time.end_ns);

@@ -37,7 +37,7 @@ static bool opens_window(const struct model *model, const struct op *op)
     enum trace_op kind = op->shape->op;
     return op_ran(op) &&
            (op_is_sync(op) || kind == TRACE_OP_STREAM_QUERY || kind == TRACE_OP_EVENT_QUERY ||
-            (model_hold(model, op) == HOLD_BLOCKING_COPY && op->part_count &&
+            (op->hold == HOLD_BLOCKING_COPY && op->part_count &&
              direction_crosses_bus(model_direction(model, model_part(model, op, 0)))));
 }
 

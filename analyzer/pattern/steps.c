@@ -290,6 +290,9 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of, const
     uint64_t reached_ns = model_call(model, model->first_call)->start_ns;
     FOR_EACH(uint32_t, index, order) {
         const struct trace_call *call = model_call(model, *index);
+        if (model_op(model, *index)->is_outside)
+            continue;
+        reached_ns = model_skip_unrecorded(model, reached_ns, *index);
         follow_call(&builder, *index, reached_ns);
         reached_ns = MAX(reached_ns, call->end_ns + call->own_ns);
     }

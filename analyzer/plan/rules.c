@@ -35,7 +35,7 @@ void plan_add_leftover(struct plan *plan, uint32_t site, const char *text)
 static struct plan_rule *find_rule(struct plan *plan, uint32_t call)
 {
     const struct op *op = model_op(plan->model, call);
-    const struct anchor *anchor = &plan->model->anchors[op->shape->stack];
+    const struct anchor *anchor = AT(plan->model->anchors, struct anchor, op->shape->stack);
     struct key key = {0, op->shape->op, 1};
     for (uint32_t i = 0; i < anchor->frame_count; i++)
         key.a = hash_mix(hash_mix(key.a, anchor->frames[i].module), anchor->frames[i].offset);

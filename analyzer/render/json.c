@@ -54,6 +54,7 @@ json_t *json_site(const struct site *site)
         json_array_append_new(callers, json_frame(&site->frames[i]));
     SET(object, "call", json_text(site->call));
     SET(object, "callers", callers);
+    SET(object, "on_other_thread", json_boolean(site->is_after));
     return object;
 }
 

@@ -142,6 +142,23 @@ static json_t *json_call(const struct model *model, const void *item)
                      json_count(row->captured), "total_ns", json_count(row->total_ns));
 }
 
+static json_t *json_phase(const struct model *model, const void *item)
+{
+    const struct phase_row *row = item;
+    json_t *object = json_object();
+    SET(object, "name", json_text(row->name));
+    SET(object, "parent", json_count_if(row->parent != NONE, row->parent));
+    SET(object, "count", json_count(row->count));
+    SET(object, "total_ns", json_count(row->total_ns));
+    SET(object, "calls", json_count(row->calls));
+    SET(object, "kernels", json_count(row->kernels));
+    SET(object, "kernel_ns", json_count_if(model->has_timings, row->kernel_ns));
+    SET(object, "blocked_in_copies_ns", json_count(row->blocked_in_copies_ns));
+    SET(object, "h2d", json_amount(row->copies[H2D]));
+    SET(object, "d2h", json_amount(row->copies[D2H]));
+    return object;
+}
+
 static json_t *json_rows(const struct model *model, const GArray *rows, row_renderer render)
 {
     json_t *array = json_array();
@@ -183,6 +200,7 @@ json_t *render_report_json(const struct summary *summary, const struct findings 
     SET(report, "totals", json_totals(&summary->totals));
     SET(report, "overlap", overlap);
     set_findings(report, model, findings);
+    SET(report, "phases", json_rows(model, summary->phases, json_phase));
     SET(report, "buffers", json_rows(model, summary->buffers, json_buffer));
     SET(report, "transfers", json_rows(model, summary->transfers, json_transfer));
     SET(report, "blocked", blocked);

@@ -45,7 +45,7 @@ static void print_reasons(const struct page *page)
     const GArray *rows = page->summary->exposed;
     for (guint i = 0; i < MIN(rows->len, page->max_rows); i++) {
         const struct exposed_row *row = AT(rows, struct exposed_row, i);
-        if (i == 0 || model_is_notable(page->model, row->exposed_ns))
+        if (i == 0 || time_is_notable(row->exposed_ns, page->model->run_ns))
             print_reason(page, row);
     }
 }
@@ -200,6 +200,19 @@ static void print_paging(const struct page *page, const void *item)
     text_site(page->out, SITE_INDENT, "", model_site(page->model, row->site));
 }
 
+static void print_phase(const struct page *page, const void *item)
+{
+    const struct phase_row *row = item;
+    g_autofree char *name = g_strdup_printf("%*s%s", (int)MIN(2 * row->depth, 16), "",
+                                            *row->name ? row->name : "(no name)");
+    if (strlen(name) > 26)
+        text_wrap(page->out, 2, 2, "%s", name);
+    text_line(page->out, "  %-26s %9s %10s %10s %10s", strlen(name) > 26 ? "" : name,
+              units_count(row->count).text, units_time((double)row->total_ns).text,
+              time_or_dash(true, row->blocked_in_copies_ns).text,
+              time_or_dash(page->model->has_timings, row->kernel_ns).text);
+}
+
 static void print_table(const struct page *page, const char *heading, GArray *rows,
                         void (*print_row)(const struct page *, const void *))
 {
@@ -218,6 +231,8 @@ void render_report_text(FILE *out, const struct summary *summary, const struct f
 {
     struct page page = {out, summary, summary->model, max_rows};
     print_answer(&page, findings);
+    print_table(&page, "Phases                           count      total  in copies    kernels",
+                summary->phases, print_phase);
     print_table(&page, "Buffers                          count      bytes allocating    freeing",
                 summary->buffers, print_buffer);
     print_table(&page, "Transfers                        count      bytes   GPU time  bandwidth",

@@ -77,7 +77,10 @@ static char *frame_place(const struct site_frame *frame)
 
 char *text_place(const struct site *site)
 {
-    return site && site->frame_count ? frame_place(&site->frames[0]) : g_strdup("an unknown site");
+    if (!site || !site->frame_count)
+        return g_strdup("an unknown site");
+    g_autofree char *place = frame_place(&site->frames[0]);
+    return g_strconcat(site->is_after ? "after " : "", place, NULL);
 }
 
 void text_site(FILE *out, int indent, const char *prefix, const struct site *site)
@@ -89,7 +92,8 @@ void text_site(FILE *out, int indent, const char *prefix, const struct site *sit
     const struct site_frame *own = &site->frames[0];
     g_autofree char *place = text_place(site);
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s%s at %s", prefix, site->call, place);
+    g_string_printf(line, "%s%s %s %s", prefix, site->call,
+                    site->is_after ? "on another thread," : "at", place);
     if (site->frame_count && *own->place.function)
         g_string_append_printf(line, " in %s",
                                own->place.line ? last_two_names(own->place.function)

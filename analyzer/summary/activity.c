@@ -10,10 +10,23 @@ enum activity_kind activity_kind_of(const struct trace *trace, const struct trac
     return ACTIVITY_KIND_COUNT;
 }
 
-struct activity *activity_new(const struct model *model)
+void activity_forget(struct activity *activity, uint64_t time_ns)
+{
+    for (size_t device = 0; device < TRACE_MAX_DEVICES; device++) {
+        for (size_t kind = 0; kind < ACTIVITY_KIND_COUNT; kind++) {
+            GArray *stretches = activity->stretches[device][kind];
+            guint over = stretches ? stretches->len : 0;
+            while (over && AT(stretches, struct stretch, over - 1)->time.end_ns > time_ns)
+                over--;
+            if (over)
+                stretches_unite(g_array_remove_range(stretches, 0, over));
+        }
+    }
+}
+
+void activity_add(struct activity *activity, const struct model *model)
 {
     const struct trace *trace = model->trace;
-    struct activity *activity = g_new0(struct activity, 1);
     FOR_EACH(struct trace_work, work, trace->works) {
         enum activity_kind kind = activity_kind_of(trace, work);
         if (kind == ACTIVITY_KIND_COUNT || model_is_probed(model, work->call))
@@ -27,7 +40,6 @@ struct activity *activity_new(const struct model *model)
         for (size_t kind = 0; kind < ACTIVITY_KIND_COUNT; kind++)
             if (activity->stretches[device][kind])
                 stretches_unite(activity->stretches[device][kind]);
-    return activity;
 }
 
 void activity_free(struct activity *activity)

@@ -15,7 +15,9 @@ struct activity {
     GArray *stretches[TRACE_MAX_DEVICES][ACTIVITY_KIND_COUNT];
 };
 
-struct activity *activity_new(const struct model *model);
+/* What is over by that time is forgotten. */
+void activity_forget(struct activity *activity, uint64_t time_ns);
+void activity_add(struct activity *activity, const struct model *model);
 void activity_free(struct activity *activity);
 
 /* ACTIVITY_KIND_COUNT for work that is untimed, or of neither kind. */

@@ -9,7 +9,7 @@ static const char *why_blocking(const struct model *model, const struct op *op)
                                           [HOLD_ALLOC] = "allocation",
                                           [HOLD_FREE] = "free",
                                           [HOLD_SYNC] = "synchronization"};
-    enum hold hold = model_hold(model, op);
+    enum hold hold = op->hold;
     /* Looking up a symbol allocates nothing. */
     if ((hold == HOLD_ALLOC || hold == HOLD_FREE) &&
         (!op->part_count ||
@@ -40,8 +40,7 @@ static int by_time(gconstpointer a, gconstpointer b)
 void summarize_blocked(struct summary *summary)
 {
     const struct model *model = summary->model;
-    g_autoptr(GHashTable) index = index_new();
-    summary->blocked = (struct blocked_row){.site = NONE, .is_split = true};
+    GHashTable *index = summary->grouping->blocked_sites;
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
         struct blocked_row fresh = {
@@ -55,5 +54,9 @@ void summarize_blocked(struct summary *summary)
             summary->blocked_in_copies_ns +=
                 model_call(model, i)->end_ns - model_call(model, i)->start_ns;
     }
+}
+
+void finish_blocked(struct summary *summary)
+{
     g_array_sort(summary->blocked_sites, by_time);
 }

@@ -1,11 +1,6 @@
 /* Groups buffers by mode and allocation site. */
 #include "summary/parts.h"
 
-static struct key key_of(const char *kind, uint32_t site)
-{
-    return (struct key){g_str_hash(kind), site, 0};
-}
-
 static uint64_t own_time_ns(const struct model *model, uint32_t index)
 {
     return index == NONE ? 0 : model_own_ns(model, index) / model_op(model, index)->part_count;
@@ -17,31 +12,51 @@ static int by_bytes(gconstpointer a, gconstpointer b)
     return COMPARE(y->amount.bytes, x->amount.bytes);
 }
 
+static void add_buffer(struct buffer_row *row, const struct model *model,
+                       const struct buffer *buffer)
+{
+    struct amount *amount = row->is_inferred ? &row->in_part : &row->amount;
+    amount->count++;
+    amount->bytes += buffer->size_bytes;
+    if (row->in_part.count && row->in_part.bytes >= row->amount.bytes)
+        row->amount = row->in_part;
+    row->alloc_ns += own_time_ns(model, buffer->alloc_call);
+    row->free_ns += own_time_ns(model, buffer->free_call);
+    row->never_freed += buffer_is_left(buffer) && buffer->memory != TRACE_MEMORY_SYMBOL;
+}
+
+/* A buffer counts in the last part that it lives in, when all of its uses are known. */
 uint32_t *summarize_buffers(struct summary *summary)
 {
     const struct model *model = summary->model;
-    g_autoptr(GHashTable) index = index_new();
-    FOR_EACH(struct buffer, buffer, model->buffers) {
-        struct buffer_row fresh = {.kind = buffer_kind_name(buffer),
-                                   .site = buffer->site,
-                                   .is_inferred = buffer->alloc_call == NONE};
-        struct buffer_row *row =
-            index_item(index, key_of(fresh.kind, fresh.site), summary->buffers, &fresh);
-        row->amount.count++;
-        row->amount.bytes += buffer->size_bytes;
-        row->alloc_ns += own_time_ns(model, buffer->alloc_call);
-        row->free_ns += own_time_ns(model, buffer->free_call);
-        row->never_freed += buffer->free_call == NONE && buffer->memory != TRACE_MEMORY_SYMBOL;
-    }
-    g_array_sort(summary->buffers, by_bytes);
-    for (uint32_t i = 0; i < summary->buffers->len; i++) {
-        const struct buffer_row *row = AT(summary->buffers, struct buffer_row, i);
-        index_set(index, key_of(row->kind, row->site), i);
-    }
     uint32_t *rows = g_new(uint32_t, model->buffers->len);
+    FOR_EACH(struct buffer_row, row, summary->buffers)
+        row->in_part = (struct amount){0};
     for (uint32_t i = 0; i < model->buffers->len; i++) {
         const struct buffer *buffer = model_buffer(model, i);
-        rows[i] = index_get(index, key_of(buffer_kind_name(buffer), buffer->site));
+        struct buffer_row fresh = {.kind = buffer_kind_name(buffer),
+                                   .site = buffer->site,
+                                   .is_inferred = buffer->alloc_call == NONE,
+                                   .number = summary->buffers->len};
+        struct key key = {g_str_hash(fresh.kind), fresh.site, 0};
+        struct buffer_row *row =
+            index_item(summary->grouping->buffers, key, summary->buffers, &fresh);
+        rows[i] = row->number;
+        if (!buffer_is_left(buffer) || !model->trace->reader)
+            add_buffer(row, model, buffer);
     }
+    return rows;
+}
+
+uint32_t *finish_buffers(struct summary *summary)
+{
+    uint32_t *rows = g_new(uint32_t, summary->buffers->len), kept = 0;
+    g_array_sort(summary->buffers, by_bytes);
+    FOR_EACH(struct buffer_row, row, summary->buffers) {
+        rows[row->number] = row->amount.count ? kept : NONE;
+        if (row->amount.count)
+            *AT(summary->buffers, struct buffer_row, kept++) = *row;
+    }
+    g_array_set_size(summary->buffers, kept);
     return rows;
 }

@@ -31,7 +31,7 @@ static uint64_t exposed_ns(const struct model *model, const struct activity *act
     return total_ns;
 }
 
-static void add_copy(struct summary *summary, GHashTable *index, uint32_t call, uint64_t time_ns,
+static void add_copy(struct summary *summary, uint32_t *rows, uint32_t call, uint64_t time_ns,
                      struct obstacle obstacle)
 {
     const struct model *model = summary->model;
@@ -40,14 +40,22 @@ static void add_copy(struct summary *summary, GHashTable *index, uint32_t call, 
         .obstacle = obstacle.kind,
         .culprit = obstacle.culprit == NONE ? NONE : model_op(model, obstacle.culprit)->site};
     fresh.culprit = fresh.culprit == fresh.site ? NONE : fresh.culprit;
-    struct exposed_row *row = index_item(
-        index, (struct key){fresh.site, fresh.obstacle, fresh.culprit}, summary->exposed, &fresh);
+    uint32_t *known = &rows[model->call_ops[call]];
+    struct exposed_row *row =
+        *known == NONE ? NULL : AT(summary->exposed, struct exposed_row, *known);
+    if (!row || row->obstacle != fresh.obstacle || row->culprit != fresh.culprit) {
+        *known = index_place(summary->grouping->exposed,
+                             (struct key){fresh.site, fresh.obstacle, fresh.culprit},
+                             summary->exposed, &fresh);
+        row = AT(summary->exposed, struct exposed_row, *known);
+    }
     row->count++;
     row->exposed_ns += time_ns;
+    row->part_ns += time_ns;
     row->hideable_ns += MIN(time_ns, obstacle.kernel_ns);
 }
 
-static void follow_gpu(struct summary *summary, const struct activity *activity, GHashTable *index,
+static void follow_gpu(struct summary *summary, const struct activity *activity, uint32_t *rows,
                        uint32_t device)
 {
     const struct model *model = summary->model;
@@ -61,7 +69,7 @@ static void follow_gpu(struct summary *summary, const struct activity *activity,
         uint64_t time_ns =
             model_op(model, i)->shape->device == device ? exposed_ns(model, activity, i) : 0;
         if (time_ns && !model_is_probed(model, i))
-            add_copy(summary, index, i, time_ns, obstacle_find(model, activity, i, launches, next));
+            add_copy(summary, rows, i, time_ns, obstacle_find(model, activity, i, launches, next));
     }
 }
 
@@ -83,12 +91,18 @@ static int by_time(gconstpointer a, gconstpointer b)
     return COMPARE(y->exposed_ns, x->exposed_ns);
 }
 
-void summarize_exposed(struct summary *summary, const struct activity *activity)
+void summarize_exposed(struct summary *summary)
 {
-    g_autoptr(GHashTable) index = index_new();
+    g_autofree uint32_t *rows = summary_new_shortcuts(summary->model->ops);
+    FOR_EACH(struct exposed_row, row, summary->exposed)
+        row->part_ns = 0;
     FOR_EACH(struct overlap, gpu, summary->overlaps)
         if (summary->model->has_timings)
-            follow_gpu(summary, activity, index, gpu->device);
+            follow_gpu(summary, summary->activity, rows, gpu->device);
+}
+
+void finish_exposed(struct summary *summary)
+{
     FOR_EACH(struct exposed_row, row, summary->exposed)
         choose_chunks(row);
     g_array_sort(summary->exposed, by_time);

@@ -2,18 +2,19 @@
 #include "summary/parts.h"
 #include "symbols/names.h"
 
-struct grouping {
+struct tallying {
     struct summary *summary;
     GHashTable *index;
     const uint32_t *buffer_rows;
+    uint32_t *rows; /* for each op */
 };
 
-static void add_buffers(const struct grouping *grouping, struct kernel_row *row,
+static void add_buffers(const struct tallying *tallying, struct kernel_row *row,
                         const struct op *op)
 {
     for (uint32_t i = 0; i < op->part_count; i++) {
         uint32_t wanted =
-            grouping->buffer_rows[model_part(grouping->summary->model, op, i)->buffer];
+            tallying->buffer_rows[model_part(tallying->summary->model, op, i)->buffer];
         bool known = false;
         FOR_EACH(uint32_t, listed, row->buffer_rows)
             known |= *listed == wanted;
@@ -22,20 +23,33 @@ static void add_buffers(const struct grouping *grouping, struct kernel_row *row,
     }
 }
 
-static void add_kernel(const struct grouping *grouping, const char *name, const struct op *op,
-                       const struct trace_work *work)
+static struct kernel_row *find_row(const struct tallying *tallying, const char *name,
+                                   const struct op *op)
 {
-    struct kernel_row fresh = {.site = op ? op->site : NONE, .min_ns = UINT64_MAX};
-    struct kernel_row *row =
-        index_item(grouping->index, (struct key){(uintptr_t)name, fresh.site, 0},
-                   grouping->summary->kernels, &fresh);
-    if (!row->count++) {
+    GArray *rows = tallying->summary->kernels;
+    uint32_t *known = op ? &tallying->rows[op - AT(tallying->summary->model->ops, struct op, 0)]
+                         : &(uint32_t){NONE};
+    if (*known != NONE && AT(rows, struct kernel_row, *known)->symbol == name)
+        return AT(rows, struct kernel_row, *known);
+    struct kernel_row fresh = {.symbol = name, .site = op ? op->site : NONE, .min_ns = UINT64_MAX};
+    *known =
+        index_place(tallying->index, (struct key){(uintptr_t)name, fresh.site, 0}, rows, &fresh);
+    struct kernel_row *row = AT(rows, struct kernel_row, *known);
+    if (!row->count) {
         row->name = name_demangle(name);
         row->short_name = name_shorten(name);
         row->buffer_rows = ARRAY_OF(uint32_t);
     }
     if (op)
-        add_buffers(grouping, row, op);
+        add_buffers(tallying, row, op);
+    return row;
+}
+
+static void add_kernel(const struct tallying *tallying, const char *name, const struct op *op,
+                       const struct trace_work *work)
+{
+    struct kernel_row *row = find_row(tallying, name, op);
+    row->count++;
     if (!work || !work->end_ns)
         return;
     uint64_t took_ns = work->end_ns - work->start_ns;
@@ -54,18 +68,30 @@ static int by_time_then_count(gconstpointer a, gconstpointer b)
 void summarize_kernels(struct summary *summary, const uint32_t *buffer_rows)
 {
     const struct model *model = summary->model;
-    g_autoptr(GHashTable) index = index_new();
-    struct grouping grouping = {summary, index, buffer_rows};
+    GHashTable *index = summary->grouping->kernels;
+    g_autofree uint32_t *rows = summary_new_shortcuts(model->ops);
+    struct tallying tallying = {summary, index, buffer_rows, rows};
     FOR_EACH(struct trace_work, work, model->trace->works) {
         const struct trace_work_shape *shape = trace_work_shape(model->trace, work);
         if (shape->kind == TRACE_WORK_KERNEL && summary_counts_work(model, work))
-            add_kernel(&grouping, shape->name,
+            add_kernel(&tallying, shape->name,
                        work->call == NONE ? NULL : model_op(model, work->call), work);
     }
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
         if (op_ran(op) && op->shape->op == TRACE_OP_LAUNCH && !model_call(model, i)->work_count)
-            add_kernel(&grouping, op->shape->kernel, op, NULL);
+            add_kernel(&tallying, op->shape->kernel, op, NULL);
+    }
+}
+
+void finish_kernels(struct summary *summary, const uint32_t *buffer_rows)
+{
+    FOR_EACH(struct kernel_row, row, summary->kernels) {
+        guint kept = 0;
+        FOR_EACH(uint32_t, listed, row->buffer_rows)
+            if (buffer_rows[*listed] != NONE)
+                *AT(row->buffer_rows, uint32_t, kept++) = buffer_rows[*listed];
+        g_array_set_size(row->buffer_rows, kept);
     }
     g_array_sort(summary->kernels, by_time_then_count);
 }

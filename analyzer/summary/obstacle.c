@@ -84,12 +84,14 @@ static bool may_hide_use(const struct search *search, const struct op *kernel)
 static void consider(struct search *search, struct neighbours *found, uint32_t kernel, bool is_flow)
 {
     const struct op *op = model_op(search->model, kernel);
-    struct interval time = gpu_time(search->model, kernel);
     if (is_linked(search, op) || (is_flow && may_hide_use(search, op))) {
         link_parts(search, op);
         found->dependent = found->dependent == NONE ? kernel : found->dependent;
-    } else if (activity_within(search->activity, op->shape->device, ACTIVITY_COPY, time) * 2 <
-               length_ns(time)) {
+        return;
+    }
+    struct interval time = gpu_time(search->model, kernel);
+    if (activity_within(search->activity, op->shape->device, ACTIVITY_COPY, time) * 2 <
+        length_ns(time)) {
         found->free = kernel;
     } else {
         found->has_overlapped = true;
@@ -105,13 +107,18 @@ static struct neighbours look(struct search *search, const GArray *launches, gui
     guint count = MIN(later ? launches->len - next : next, NEARBY_KERNELS);
     search->linked_count = 0;
     link_parts(search, model_op(search->model, search->copy));
-    for (guint i = 0; i < count && found.free == NONE; i++)
-        consider(search, &found, *AT(launches, uint32_t, later ? next + i : next - 1 - i), is_flow);
+    for (guint i = 0; i < count && found.free == NONE; i++) {
+        uint32_t kernel = *AT(launches, uint32_t, later ? next + i : next - 1 - i);
+        /* A repeat of a kernel that needs the data tells nothing new. */
+        if (found.dependent == NONE ||
+            model_op(search->model, kernel) != model_op(search->model, found.dependent))
+            consider(search, &found, kernel, is_flow);
+    }
     return found;
 }
 
 /* How this call holds its thread; OBSTACLE_LATE if it does not. */
-static enum obstacle_kind how_it_blocks(const struct model *model, const struct op *op)
+static enum obstacle_kind how_it_blocks(const struct op *op)
 {
     static const enum obstacle_kind kinds[] = {[HOLD_NONE] = OBSTACLE_LATE,
                                                [HOLD_BLOCKING_COPY] = OBSTACLE_BLOCKING_CALL,
@@ -120,7 +127,7 @@ static enum obstacle_kind how_it_blocks(const struct model *model, const struct 
                                                [HOLD_FREE] = OBSTACLE_ALLOCATION,
                                                [HOLD_SYNC] = OBSTACLE_SYNC};
     bool polls = op->shape->op == TRACE_OP_STREAM_QUERY || op->shape->op == TRACE_OP_EVENT_QUERY;
-    return polls ? OBSTACLE_SYNC : kinds[model_hold(model, op)];
+    return polls ? OBSTACLE_SYNC : kinds[op->hold];
 }
 
 /* Of the calls from `first` to before `second`, the one that held the latter's thread longest while
@@ -137,8 +144,8 @@ static struct obstacle blame_host(const struct model *model, uint32_t first, uin
         uint64_t held_ns =
             excess(MIN(call->end_ns, work.end_ns), MAX(call->start_ns, work.start_ns));
         if (op->shape->thread == thread && held_ns > longest_ns &&
-            how_it_blocks(model, op) != OBSTACLE_LATE) {
-            found = (struct obstacle){how_it_blocks(model, op), i, 0};
+            how_it_blocks(op) != OBSTACLE_LATE) {
+            found = (struct obstacle){how_it_blocks(op), i, 0};
             longest_ns = held_ns;
         }
     }
@@ -171,7 +178,10 @@ struct obstacle obstacle_find(const struct model *model, const struct activity *
     if (op->shape->op != TRACE_OP_COPY || !op->part_count)
         return (struct obstacle){OBSTACLE_OTHER, NONE, 0};
     bool is_upload = direction_is_upload(model_direction(model, model_part(model, op, 0)));
-    struct search search = {.model = model, .activity = activity, .copy = copy};
+    struct search search; /* clearing its list would take longer than the search */
+    search.model = model;
+    search.activity = activity;
+    search.copy = copy;
     struct neighbours flow = look(&search, launches, next, is_upload, true);
     struct neighbours other = look(&search, launches, next, !is_upload, false);
     if (other.free != NONE && !other.has_overlapped)

@@ -8,20 +8,42 @@ static struct overlap measure_gpu(const struct activity *activity, uint32_t devi
     struct overlap gpu = {.device = device,
                           .copy_ns = activity_within(activity, device, ACTIVITY_COPY, always),
                           .kernel_ns = activity_within(activity, device, ACTIVITY_KERNEL, always)};
-    gpu.possible_ns = MIN(gpu.copy_ns, gpu.kernel_ns);
     for (guint i = 0; copies && i < copies->len; i++)
         gpu.overlapped_ns +=
             activity_within(activity, device, ACTIVITY_KERNEL, AT(copies, struct stretch, i)->time);
     return gpu;
 }
 
-void summarize_overlap(struct summary *summary, const struct activity *activity)
+static struct overlap *find_row(struct summary *summary, uint32_t device)
 {
+    guint at = 0;
+    while (at < summary->overlaps->len &&
+           AT(summary->overlaps, struct overlap, at)->device < device)
+        at++;
+    if (at == summary->overlaps->len || AT(summary->overlaps, struct overlap, at)->device != device)
+        g_array_insert_vals(summary->overlaps, at, &(struct overlap){.device = device}, 1);
+    return AT(summary->overlaps, struct overlap, at);
+}
+
+/* Work of earlier parts may still be running in this one. It is measured again, and taken off. */
+void summarize_overlap(struct summary *summary)
+{
+    struct overlap earlier[TRACE_MAX_DEVICES];
+    activity_forget(summary->activity, summary->model->trace->part.start_ns);
+    for (uint32_t device = 0; device < TRACE_MAX_DEVICES; device++)
+        earlier[device] = measure_gpu(summary->activity, device);
+    activity_add(summary->activity, summary->model);
     for (uint32_t device = 0; device < TRACE_MAX_DEVICES; device++) {
-        struct overlap gpu = measure_gpu(activity, device);
-        if (!gpu.copy_ns && !gpu.kernel_ns)
+        struct overlap now = measure_gpu(summary->activity, device);
+        if (!now.copy_ns && !now.kernel_ns)
             continue;
-        array_add(summary->overlaps, &gpu);
-        overlap_add(&summary->overlap, &gpu);
+        struct overlap *gpu = find_row(summary, device);
+        gpu->copy_ns += now.copy_ns - earlier[device].copy_ns;
+        gpu->kernel_ns += now.kernel_ns - earlier[device].kernel_ns;
+        gpu->overlapped_ns += now.overlapped_ns - earlier[device].overlapped_ns;
+        gpu->possible_ns = MIN(gpu->copy_ns, gpu->kernel_ns);
     }
+    summary->overlap = (struct overlap){0};
+    FOR_EACH(struct overlap, gpu, summary->overlaps)
+        overlap_add(&summary->overlap, gpu);
 }

@@ -11,7 +11,7 @@ static int by_time(gconstpointer a, gconstpointer b)
 void summarize_paging(struct summary *summary)
 {
     const struct model *model = summary->model;
-    g_autoptr(GHashTable) index = index_new();
+    GHashTable *index = summary->grouping->pagings;
     FOR_EACH(struct episode, episode, model->episodes) {
         struct paging_row fresh = {.site = model_buffer(model, episode->buffer)->site};
         struct paging_row *row =
@@ -23,5 +23,9 @@ void summarize_paging(struct summary *summary)
         if (episode->call != NONE)
             side->time_ns += episode->time.end_ns - episode->time.start_ns;
     }
+}
+
+void finish_paging(struct summary *summary)
+{
     g_array_sort(summary->pagings, by_time);
 }

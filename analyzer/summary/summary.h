@@ -9,6 +9,12 @@ struct amount {
     uint64_t count, bytes;
 };
 
+static inline void amount_add(struct amount *sum, struct amount amount)
+{
+    sum->count += amount.count;
+    sum->bytes += amount.bytes;
+}
+
 struct totals {
     uint64_t kernels, graph_launches;
     struct amount copies[DIRECTION_COUNT], memsets;
@@ -35,6 +41,7 @@ struct exposed_row {
     enum obstacle_kind obstacle;
     uint32_t culprit; /* the site at fault, if it is another; else NONE */
     uint64_t count, exposed_ns;
+    uint64_t part_ns;   /* of that time, in the trace's current part */
     const char *change; /* NULL if nothing helps */
     /* For a data dependency: what chunks could hide, and how many to use; 0 if too short. */
     uint64_t hideable_ns;
@@ -47,6 +54,8 @@ struct buffer_row {
     bool is_inferred; /* from copies, because no allocation was seen */
     struct amount amount;
     uint64_t alloc_ns, free_ns, never_freed;
+    struct amount in_part; /* of inferred ones, which each part of a trace infers anew */
+    uint32_t number;       /* before the rows were sorted */
 };
 
 struct transfer_row {
@@ -68,6 +77,7 @@ struct blocked_row {
 };
 
 struct kernel_row {
+    const char *symbol;
     char *name, *short_name;
     uint32_t site; /* NONE if no recorded call launched it */
     uint64_t count, timed_count, gpu_ns, min_ns, max_ns;
@@ -87,6 +97,15 @@ struct call_row {
     uint64_t count, failed, captured, total_ns;
 };
 
+/* A named range, and the calls that began in it; those of the ranges inside it count too. */
+struct phase_row {
+    const char *name; /* with # for each number */
+    uint32_t parent;  /* an earlier row, or NONE */
+    uint32_t depth;
+    uint64_t count, total_ns, calls, kernels, kernel_ns, blocked_in_copies_ns;
+    struct amount copies[2]; /* uploads, downloads */
+};
+
 struct summary {
     const struct model *model;
     struct activity *activity;
@@ -94,10 +113,17 @@ struct summary {
     struct overlap overlap; /* summed over `overlaps`, which has one for each GPU */
     struct blocked_row blocked;
     uint64_t blocked_in_copies_ns, thread_count;
+    uint32_t gpu_node,
+        far_node; /* of a GPU, and of pinned memory elsewhere that it copies; or NONE */
     GArray *overlaps, *exposed, *buffers, *transfers, *blocked_sites, *kernels, *pagings, *calls;
+    GArray *phases; /* each before those inside it, in order of first start */
+    struct grouping *grouping;
 };
 
-struct summary *summary_build(const struct model *model);
+/* Each part of the trace is added while the model is of that part. Finishing sorts the rows. */
+struct summary *summary_new(const struct model *model);
+void summary_add_part(struct summary *summary);
+void summary_finish(struct summary *summary);
 void summary_free(struct summary *summary);
 
 /* The smallest size in a class of the histogram. */

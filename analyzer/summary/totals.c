@@ -1,32 +1,27 @@
 /* Counts kernels, copies and memsets: as the GPU reported them, else as they were called. */
 #include "summary/parts.h"
 
-static void add(struct amount *amount, uint64_t count, uint64_t bytes)
-{
-    amount->count += count;
-    amount->bytes += bytes;
-}
-
-static void count_work(struct totals *totals, const struct trace_work_shape *work)
+void totals_count_work(struct totals *totals, const struct trace_work_shape *work)
 {
     if (work->kind == TRACE_WORK_KERNEL)
         totals->kernels++;
     else if (work->kind == TRACE_WORK_MEMSET)
-        add(&totals->memsets, 1, work->size_bytes);
+        amount_add(&totals->memsets, (struct amount){1, work->size_bytes});
     else
-        add(&totals->copies[direction_between(work->to, work->from)], work->copies,
-            work->size_bytes);
+        amount_add(&totals->copies[direction_between(work->to, work->from)],
+                   (struct amount){work->copies, work->size_bytes});
 }
 
-static void count_call(struct totals *totals, const struct model *model, const struct op *op)
+void totals_count_call(struct totals *totals, const struct model *model, const struct op *op)
 {
     totals->kernels += op->shape->op == TRACE_OP_LAUNCH;
     if (op->shape->op == TRACE_OP_MEMSET && op->part_count)
-        add(&totals->memsets, 1, model_part(model, op, 0)->size_bytes);
+        amount_add(&totals->memsets, (struct amount){1, model_part(model, op, 0)->size_bytes});
     for (uint32_t i = 0; op->shape->op == TRACE_OP_COPY && i < op->part_count; i += 2) {
         const struct part *pair = model_part(model, op, i);
         if (pair->size_bytes)
-            add(&totals->copies[model_direction(model, pair)], 1, pair->size_bytes);
+            amount_add(&totals->copies[model_direction(model, pair)],
+                       (struct amount){1, pair->size_bytes});
     }
 }
 
@@ -35,11 +30,11 @@ void summarize_totals(struct summary *summary)
     const struct model *model = summary->model;
     FOR_EACH(struct trace_work, work, model->trace->works)
         if (summary_counts_work(model, work))
-            count_work(&summary->totals, trace_work_shape(model->trace, work));
+            totals_count_work(&summary->totals, trace_work_shape(model->trace, work));
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
         summary->totals.graph_launches += op_ran(op) && op->shape->op == TRACE_OP_GRAPH_LAUNCH;
         if (op_ran(op) && !model_call(model, i)->work_count)
-            count_call(&summary->totals, model, op);
+            totals_count_call(&summary->totals, model, op);
     }
 }

@@ -1,13 +1,12 @@
 /* Groups copies by site, direction and the modes of both sides. */
 #include "summary/parts.h"
 
-static struct transfer_row *find_row(struct summary *summary, GHashTable *index,
-                                     struct transfer_row fresh)
+static uint32_t find_row(struct summary *summary, GHashTable *index, struct transfer_row fresh)
 {
     struct key key = {(uint64_t)fresh.site << 8 | fresh.direction, g_str_hash(fresh.from),
                       g_str_hash(fresh.to)};
     fresh.min_bytes = UINT64_MAX;
-    return index_item(index, key, summary->transfers, &fresh);
+    return index_place(index, key, summary->transfers, &fresh);
 }
 
 static void add_copy(struct transfer_row *row, uint64_t size_bytes, double gpu_ns)
@@ -39,20 +38,45 @@ static double ns_per_byte(const struct model *model, uint32_t index)
     return bytes > 0 ? gpu_ns / bytes : 0;
 }
 
-static void add_call(struct summary *summary, GHashTable *index, uint32_t call)
+static void note_far_memory(struct summary *summary, uint32_t call)
+{
+    const struct model *model = summary->model;
+    struct transfer copy;
+    if (!model_transfer(model, call, &copy))
+        return;
+    double memory = model_memory_node(model, model_buffer(model, copy.host->buffer));
+    double gpu = memory < 0 ? -1
+                            : trace_gpu_number(model->trace, model_op(model, call)->shape->device,
+                                               "numa_node", -1);
+    if (gpu < 0 || gpu == memory)
+        return;
+    summary->gpu_node = (uint32_t)MIN(gpu, INT32_MAX);
+    summary->far_node = (uint32_t)memory;
+}
+
+/* `rows` has the row of each pair of parts, or NONE. */
+static void add_call(struct summary *summary, GHashTable *index, uint32_t *rows, uint32_t call)
 {
     const struct model *model = summary->model;
     const struct op *op = model_op(model, call);
     double pace = ns_per_byte(model, call);
+    if (summary->far_node == NONE && op->part_count &&
+        model_part(model, op, 0)->size_bytes > STAGED_BYTES)
+        note_far_memory(summary, call);
     for (uint32_t i = 0; i < op->part_count; i += 2) {
         const struct part *pair = model_part(model, op, i);
-        struct transfer_row fresh = {.site = op->site,
-                                     .direction = model_direction(model, pair),
-                                     .to = buffer_kind_name(model_buffer(model, pair[0].buffer)),
-                                     .from = buffer_kind_name(model_buffer(model, pair[1].buffer))};
-        if (pair->size_bytes)
-            add_copy(find_row(summary, index, fresh), pair->size_bytes,
-                     pace * (double)pair->size_bytes);
+        uint32_t *row = &rows[op->first_part + i];
+        if (!pair->size_bytes)
+            continue;
+        if (*row == NONE)
+            *row = find_row(summary, index,
+                            (struct transfer_row){
+                                .site = op->site,
+                                .direction = model_direction(model, pair),
+                                .to = buffer_kind_name(model_buffer(model, pair[0].buffer)),
+                                .from = buffer_kind_name(model_buffer(model, pair[1].buffer))});
+        add_copy(AT(summary->transfers, struct transfer_row, *row), pair->size_bytes,
+                 pace * (double)pair->size_bytes);
     }
 }
 
@@ -74,7 +98,8 @@ static void add_uncalled(struct summary *summary, GHashTable *index, const struc
                                  .direction = direction_between(shape->to, shape->from),
                                  .to = kind_name(shape->to),
                                  .from = kind_name(shape->from)};
-    add_copy(find_row(summary, index, fresh), shape->size_bytes,
+    uint32_t row = find_row(summary, index, fresh);
+    add_copy(AT(summary->transfers, struct transfer_row, row), shape->size_bytes,
              (double)(work->end_ns - work->start_ns));
 }
 
@@ -88,11 +113,16 @@ static int by_time_then_bytes(gconstpointer a, gconstpointer b)
 void summarize_transfers(struct summary *summary)
 {
     const struct model *model = summary->model;
-    g_autoptr(GHashTable) index = index_new();
+    GHashTable *index = summary->grouping->transfers;
+    g_autofree uint32_t *rows = summary_new_shortcuts(model->parts);
     for (uint32_t i = 0; i < model->trace->calls->len; i++)
         if (op_ran(model_op(model, i)) && model_op(model, i)->shape->op == TRACE_OP_COPY)
-            add_call(summary, index, i);
+            add_call(summary, index, rows, i);
     FOR_EACH(struct trace_work, work, model->trace->works)
         add_uncalled(summary, index, work);
+}
+
+void finish_transfers(struct summary *summary)
+{
     g_array_sort(summary->transfers, by_time_then_bytes);
 }

@@ -16,23 +16,22 @@ struct module_file {
 struct symbolizer {
     struct trace *trace;
     GPtrArray *notes;
-    struct module_file *files;
+    GArray *files; /* for each module */
 };
 
 struct symbolizer *symbolizer_new(struct trace *trace, GPtrArray *notes)
 {
     g_unsetenv("DEBUGINFOD_URLS"); /* libdw would ask a server about every library */
     struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
-    *symbolizer =
-        (struct symbolizer){trace, notes, g_new0(struct module_file, trace->modules->len)};
+    *symbolizer = (struct symbolizer){trace, notes, ARRAY_OF(struct module_file)};
     return symbolizer;
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
-    for (guint i = 0; i < symbolizer->trace->modules->len; i++)
-        dwfl_end(symbolizer->files[i].session);
-    g_free(symbolizer->files);
+    FOR_EACH(struct module_file, file, symbolizer->files)
+        dwfl_end(file->session);
+    g_array_unref(symbolizer->files);
     g_free(symbolizer);
 }
 
@@ -69,7 +68,8 @@ static const char *open_file(struct module_file *file, const struct trace *trace
 
 static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
 {
-    struct module_file *file = &symbolizer->files[index];
+    g_array_set_size(symbolizer->files, symbolizer->trace->modules->len);
+    struct module_file *file = AT(symbolizer->files, struct module_file, index);
     if (!file->tried) {
         const struct trace_module *recorded =
             AT(symbolizer->trace->modules, struct trace_module, index);

@@ -1,50 +1,13 @@
 #include "trace/decoder.h"
 
-#include "preload/trace_codec.h"
-#include "trace/cursor.h"
 #include "trace/deep.h"
+#include "trace/lane.h"
 #include "trace/ties.h"
 
 struct mapping {
     uint64_t bias, start, end;
     uint32_t module;
 };
-
-struct lane {
-    struct decoder *decoder;
-    struct trace *trace;
-    uint32_t thread, next_sequence;
-    uint64_t call_ns, work_ns, work_correlation, tie_ns, tie_correlation, tie_thread;
-    uint64_t paging_address, paging_ns;
-    uint32_t last_call; /* NONE at first */
-    GArray *mappings;
-    GHashTable *slots; /* record type and slot -> index in the trace */
-};
-
-static void define(struct lane *lane, enum trace_record type, uint64_t slot, uint32_t index)
-{
-    g_hash_table_insert(lane->slots, GSIZE_TO_POINTER((size_t)type * TRACE_SLOTS + slot),
-                        GUINT_TO_POINTER(index + 1));
-}
-
-static uint32_t read_reference(struct lane *lane, struct cursor *in, enum trace_record type)
-{
-    gpointer key = GSIZE_TO_POINTER((size_t)type * TRACE_SLOTS + cursor_below(in, TRACE_SLOTS));
-    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(lane->slots, key)) - 1;
-    return (uint32_t)cursor_check(in, index, NONE);
-}
-
-static const char *read_string(struct lane *lane, struct cursor *in)
-{
-    struct cursor bytes = cursor_bytes(in);
-    g_autofree char *text = g_strndup((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
-    return trace_string(lane->trace, text);
-}
-
-static uint64_t read_delta(struct cursor *in, uint64_t *last, uint64_t limit)
-{
-    return cursor_check(in, trace_apply_delta(last, cursor_number(in)), limit);
-}
 
 static void read_fact(struct lane *lane, struct cursor *in)
 {
@@ -86,7 +49,7 @@ static void read_stack(struct lane *lane, struct cursor *in)
         struct trace_frame frame = locate(lane, trace_apply_delta(&address, cursor_number(in)));
         array_add(lane->trace->frames, &frame);
     }
-    define(lane, TRACE_RECORD_STACK, slot, array_add(lane->trace->stacks, &stack));
+    define(lane, SLOT_STACK, slot, array_add(lane->trace->stacks, &stack));
 }
 
 static void read_region(struct lane *lane, struct cursor *in)
@@ -103,7 +66,7 @@ static void read_call_shape(struct lane *lane, struct cursor *in)
 {
     uint64_t slot = cursor_below(in, TRACE_SLOTS);
     struct trace_shape shape = {.thread = lane->thread, .first_region = lane->trace->regions->len};
-    shape.stack = read_reference(lane, in, TRACE_RECORD_STACK);
+    shape.stack = read_reference(lane, in, SLOT_STACK);
     shape.op = cursor_below(in, TRACE_OP_COUNT);
     shape.result = (uint32_t)cursor_number(in);
     shape.flags = (uint32_t)cursor_number(in);
@@ -117,7 +80,8 @@ static void read_call_shape(struct lane *lane, struct cursor *in)
     for (; cursor_has_more(in); shape.region_count++)
         read_region(lane, in);
     in->broken |= shape.op == TRACE_OP_COPY && shape.region_count % 2;
-    define(lane, TRACE_RECORD_CALL_SHAPE, slot, array_add(lane->trace->shapes, &shape));
+    lane->last_shape = array_add(lane->trace->shapes, &shape);
+    define(lane, SLOT_CALL_SHAPE, slot, lane->last_shape);
 }
 
 static uint64_t read_time_after(struct cursor *in, uint64_t earlier_ns)
@@ -127,23 +91,22 @@ static uint64_t read_time_after(struct cursor *in, uint64_t earlier_ns)
 
 static void read_call(struct lane *lane, struct cursor *in)
 {
-    struct trace_call call = {.shape = read_reference(lane, in, TRACE_RECORD_CALL_SHAPE)};
+    struct trace_call call = {.shape = read_reference(lane, in, SLOT_CALL_SHAPE)};
     call.start_ns = read_time_after(in, lane->call_ns);
     call.end_ns = read_time_after(in, call.start_ns);
     lane->call_ns = read_time_after(in, call.end_ns);
     call.own_ns = (uint32_t)MIN(lane->call_ns - call.end_ns, UINT32_MAX);
-    lane->last_call = array_add(lane->trace->calls, &call);
-}
-
-static struct trace_call *last_call(const struct lane *lane)
-{
-    return lane->last_call == NONE ? NULL
-                                   : AT(lane->trace->calls, struct trace_call, lane->last_call);
+    lane->last_call = call;
+    lane->last_call_index = array_add(lane->trace->calls, &call);
 }
 
 static void read_probe(struct lane *lane, struct cursor *in)
 {
-    trace_deep_read_probe(lane->trace->deep, in, lane->thread, last_call(lane));
+    GArray *calls = lane->trace->calls;
+    trace_deep_read_probe(lane->trace->deep, in, lane->thread,
+                          lane->last_call_index < calls->len
+                              ? AT(calls, struct trace_call, lane->last_call_index)
+                              : NULL);
 }
 
 static void read_capture(struct lane *lane, struct cursor *in)
@@ -157,8 +120,8 @@ static void read_placement(struct lane *lane, struct cursor *in)
     placement.cpu_node = (uint32_t)cursor_below(in, LIMIT_32);
     placement.memory_node = (uint32_t)cursor_below(in, LIMIT_32) - 1;
     placement.faults = cursor_below(in, SIZE_LIMIT_BYTES);
-    if (last_call(lane))
-        trace_add_placement(lane->trace, last_call(lane), &placement);
+    if (lane->last_call_index != NONE)
+        trace_add_placement(lane->trace, &lane->last_call, &placement);
 }
 
 static void read_paging(struct lane *lane, struct cursor *in)
@@ -186,12 +149,12 @@ static void read_work_shape(struct lane *lane, struct cursor *in)
     shape.copies = cursor_below(in, LIMIT_32);
     shape.threads = cursor_number(in);
     shape.name = read_string(lane, in);
-    define(lane, TRACE_RECORD_WORK_SHAPE, slot, array_add(lane->trace->work_shapes, &shape));
+    define(lane, SLOT_WORK_SHAPE, slot, array_add(lane->trace->work_shapes, &shape));
 }
 
 static void read_work(struct lane *lane, struct cursor *in)
 {
-    struct trace_work work = {.shape = read_reference(lane, in, TRACE_RECORD_WORK_SHAPE)};
+    struct trace_work work = {.shape = read_reference(lane, in, SLOT_WORK_SHAPE)};
     work.correlation = (uint32_t)read_delta(in, &lane->work_correlation, LIMIT_32);
     if (cursor_has_more(in)) {
         uint64_t start_ns = trace_apply_delta(&lane->work_ns, cursor_number(in));
@@ -216,13 +179,11 @@ static void read_tie(struct lane *lane, struct cursor *in)
 static void read_symbol(struct lane *lane, struct cursor *in)
 {
     struct trace *trace = lane->trace;
-    struct trace_frame frame = {.module = (uint32_t)cursor_below(in, trace->modules->len)};
+    struct trace_frame frame = {.module = (uint32_t)cursor_below(in, NONE)};
     frame.offset = cursor_number(in);
     uint32_t first_place = trace->places->len;
     do {
-        struct source_place place = {.function = read_string(lane, in)};
-        place.file = read_string(lane, in);
-        place.line = (uint32_t)cursor_below(in, LIMIT_32);
+        struct source_place place = read_place(lane, in);
         array_add(trace->places, &place);
     } while (cursor_has_more(in));
     trace_add_symbol(trace, frame, first_place);
@@ -236,7 +197,8 @@ static void (*const readers[1 << TRACE_TYPE_BITS])(struct lane *, struct cursor 
     [TRACE_RECORD_WORK] = read_work,       [TRACE_RECORD_TIE] = read_tie,
     [TRACE_RECORD_SYMBOL] = read_symbol,   [TRACE_RECORD_PLACEMENT] = read_placement,
     [TRACE_RECORD_PAGING] = read_paging,   [TRACE_RECORD_PROBE] = read_probe,
-    [TRACE_RECORD_CAPTURE] = read_capture,
+    [TRACE_RECORD_CAPTURE] = read_capture, [TRACE_RECORD_PYTHON] = read_python,
+    [TRACE_RECORD_MARK] = read_mark,
 };
 
 static void free_lane(gpointer pointer)
@@ -256,7 +218,8 @@ static struct lane *find_lane(struct decoder *decoder, const struct trace_chunk 
     *lane = (struct lane){.decoder = decoder,
                           .trace = decoder->trace,
                           .thread = chunk->thread,
-                          .last_call = NONE,
+                          .last_call_index = NONE,
+                          .last_shape = NONE,
                           .mappings = ARRAY_OF(struct mapping),
                           .slots = g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(decoder->lanes, GUINT_TO_POINTER(chunk->lane), lane);
@@ -287,6 +250,7 @@ void decoder_init(struct decoder *decoder, struct trace *trace)
     *decoder = (struct decoder){.trace = trace,
                                 .lanes = g_hash_table_new_full(NULL, NULL, NULL, free_lane),
                                 .module_index = index_new(),
+                                .names = ARRAY_OF(const char *),
                                 .ties = ARRAY_OF(struct tie)};
 }
 
@@ -295,4 +259,5 @@ void decoder_clear(struct decoder *decoder)
     g_hash_table_unref(decoder->lanes);
     g_hash_table_unref(decoder->module_index);
     g_array_unref(decoder->ties);
+    g_array_unref(decoder->names);
 }

@@ -7,7 +7,7 @@ struct decoder {
     struct trace *trace;
     GHashTable *lanes;
     GHashTable *module_index;
-    GArray *ties;
+    GArray *ties, *names;
 };
 
 void decoder_init(struct decoder *decoder, struct trace *trace);

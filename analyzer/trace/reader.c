@@ -1,13 +1,27 @@
 #include "trace/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "preload/trace_codec.h"
-#include "trace/decoder.h"
 #include "trace/deep.h"
-#include "trace/ties.h"
+#include "trace/parts.h"
+
+/* Reading goes this far past a part, since CUPTI tells of GPU work well after its call. */
+#define LOOK_AHEAD_CALLS (1u << 19)
+#define WHOLE UINT32_MAX
+
+struct trace_reader {
+    struct decoder decoder;
+    struct backlog backlog;
+    const uint8_t *bytes;
+    size_t size, at, released;
+    uint32_t part_calls;
+};
 
 bool trace_peek(const char *path, struct trace_header *header)
 {
@@ -18,6 +32,30 @@ bool trace_peek(const char *path, struct trace_header *header)
                    memcmp(header->magic, TRACE_MAGIC, TRACE_MAGIC_BYTES) == 0;
     fclose(file);
     return matches;
+}
+
+static bool has_sound_size(const struct trace_chunk *chunk)
+{
+    return chunk->size_bytes && chunk->size_bytes % TRACE_BLOCK_BYTES == 0 &&
+           chunk->size_bytes <= TRACE_MAX_CHUNK_BYTES &&
+           (uint32_t)chunk->commit <= chunk->size_bytes - sizeof(*chunk);
+}
+
+uint64_t trace_measure_records(const char *path)
+{
+    int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    uint64_t bytes = 0;
+    struct trace_chunk chunk;
+    for (off_t at = TRACE_BLOCK_BYTES; pread(fd, &chunk, sizeof(chunk), at) == sizeof(chunk);) {
+        bool is_chunk = chunk.magic == TRACE_CHUNK_MAGIC && has_sound_size(&chunk);
+        if (!is_chunk && chunk.magic)
+            break;
+        bytes += is_chunk && !chunk.holds_captures ? chunk.size_bytes : 0;
+        at += is_chunk ? chunk.size_bytes : TRACE_BLOCK_BYTES;
+    }
+    if (fd >= 0)
+        close(fd);
+    return bytes;
 }
 
 static bool check_file(struct trace *trace, GError **error)
@@ -68,9 +106,7 @@ static const char *read_chunk(struct decoder *decoder, const struct trace_chunk 
     size_t payload_bytes = (uint32_t)chunk->commit;
     if (chunk->magic != TRACE_CHUNK_MAGIC)
         return "no chunk starts there";
-    if (!chunk->size_bytes || chunk->size_bytes % TRACE_BLOCK_BYTES ||
-        chunk->size_bytes > TRACE_MAX_CHUNK_BYTES ||
-        payload_bytes > chunk->size_bytes - sizeof(*chunk))
+    if (!has_sound_size(chunk))
         return "the chunk's size is impossible";
     available_bytes -= sizeof(*chunk);
     if (payload_bytes > available_bytes)
@@ -80,63 +116,125 @@ static const char *read_chunk(struct decoder *decoder, const struct trace_chunk 
     return decoder_read_chunk(decoder, chunk, payload, payload_bytes, false);
 }
 
-static bool read_chunks(struct decoder *decoder, const uint8_t *bytes, size_t size, GError **error)
+size_t trace_first_chunk(const struct trace *trace)
 {
-    struct trace *trace = decoder->trace;
-    size_t at = TRACE_BLOCK_BYTES + trace_round_up(trace->header.padding_bytes, TRACE_BLOCK_BYTES);
-    while (at + sizeof(struct trace_chunk) <= size) {
-        const struct trace_chunk *chunk = (const void *)(bytes + at);
-        if (!chunk->magic) { /* handed out, but the program died before it was started */
-            trace->is_cut |= trace->header.end_ns != 0; /* or, if it did not die, zeroed later */
-            at += TRACE_BLOCK_BYTES;
-            continue;
-        }
-        const char *damage = read_chunk(decoder, chunk, size - at);
-        if (damage)
-            return FAIL(error,
-                        "%s is damaged at byte %zu: %s. Copy or record it again; its first %zu "
-                        "bytes (head -c) can be read as a cut trace.",
-                        trace->path, at, damage, at);
-        at += chunk->size_bytes;
+    return TRACE_BLOCK_BYTES + trace_round_up(trace->header.padding_bytes, TRACE_BLOCK_BYTES);
+}
+
+/* Pages of the file count as the process's memory until they are given back. */
+static void release_pages(struct trace_reader *reader)
+{
+    size_t end = MIN(reader->at, reader->size) / TRACE_MAX_CHUNK_BYTES * TRACE_MAX_CHUNK_BYTES;
+    if (end > reader->released)
+        madvise((void *)(reader->bytes + reader->released), end - reader->released, MADV_DONTNEED);
+    reader->released = end;
+}
+
+static bool has_chunks(const struct trace_reader *reader)
+{
+    return reader->at + sizeof(struct trace_chunk) <= reader->size;
+}
+
+/* Moves on by a chunk, and decodes it if it is of the kind that is wanted. */
+static bool step(struct trace_reader *reader, bool wants_symbols, GError **error)
+{
+    struct trace *trace = reader->decoder.trace;
+    const struct trace_chunk *chunk = (const void *)(reader->bytes + reader->at);
+    if (!chunk->magic) { /* handed out, but the program died before it was started */
+        trace->is_cut |= trace->header.end_ns != 0; /* or, if it did not die, zeroed later */
+        reader->at += TRACE_BLOCK_BYTES;
+        return true;
     }
-    trace->is_cut |= at != size;
+    bool is_skipped = chunk->magic == TRACE_CHUNK_MAGIC && has_sound_size(chunk) &&
+                      (chunk->lane == TRACE_SYMBOL_LANE) != wants_symbols;
+    const char *damage =
+        is_skipped ? NULL : read_chunk(&reader->decoder, chunk, reader->size - reader->at);
+    if (damage)
+        return FAIL(error,
+                    "%s is damaged at byte %zu: %s. Copy or record it again; its first %zu "
+                    "bytes (head -c) can be read as a cut trace.",
+                    trace->path, reader->at, damage, reader->at);
+    reader->at += chunk->size_bytes;
+    release_pages(reader);
     return true;
 }
 
-static int by_start(gconstpointer a, gconstpointer b)
+/* They stand last, and the first part needs them. */
+static bool read_symbols(struct trace_reader *reader, GError **error)
 {
-    const struct trace_paging *x = a, *y = b;
-    return COMPARE(x->start_ns, y->start_ns);
+    struct trace *trace = reader->decoder.trace;
+    for (reader->at = trace_first_chunk(trace); has_chunks(reader);)
+        if (!step(reader, true, error))
+            return false;
+    trace->is_cut |= reader->at != reader->size;
+    reader->at = trace_first_chunk(trace);
+    reader->released = 0;
+    return true;
 }
 
-static bool read_file(struct trace *trace, GError **error)
+static bool has_enough(const struct trace *trace)
+{
+    return trace->calls->len - trace->carried_count >
+               (uint64_t)trace->reader->part_calls +
+                   (has_chunks(trace->reader) ? LOOK_AHEAD_CALLS : 0) &&
+           !trace_fact(trace, TRACE_FACT_DEEP);
+}
+
+static bool read_part(struct trace *trace, GError **error)
+{
+    struct trace_reader *reader = trace->reader;
+    while (has_chunks(reader) && !has_enough(trace))
+        if (!step(reader, false, error))
+            return false;
+    if (!has_enough(trace))
+        trace->reader = NULL;
+    trace_deep_finish(trace->deep);
+    parts_cut(&reader->decoder, &reader->backlog, reader->part_calls);
+    if (!trace->reader)
+        trace_reader_free(reader);
+    return true;
+}
+
+static bool open_file(struct trace *trace, uint32_t part_calls, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     GMappedFile *file = trace->file = g_mapped_file_new(trace->path, FALSE, &cause);
     if (!file)
         return FAIL(error, "%s. Check the file's permissions.", cause->message);
-    const uint8_t *bytes = (const uint8_t *)g_mapped_file_get_contents(file);
-    size_t size = g_mapped_file_get_length(file);
-    if (!read_header(trace, bytes, size, error))
-        return false;
-    struct decoder decoder;
-    decoder_init(&decoder, trace);
-    bool sound = read_chunks(&decoder, bytes, size, error);
-    trace_deep_finish(trace->deep);
-    if (sound)
-        ties_apply(trace, decoder.ties);
-    g_array_sort(trace->pagings, by_start);
-    decoder_clear(&decoder);
-    return sound;
+    struct trace_reader *reader = trace->reader = g_new(struct trace_reader, 1);
+    *reader = (struct trace_reader){.bytes = (const uint8_t *)g_mapped_file_get_contents(file),
+                                    .size = g_mapped_file_get_length(file),
+                                    .part_calls = part_calls};
+    decoder_init(&reader->decoder, trace);
+    backlog_init(&reader->backlog);
+    return read_header(trace, reader->bytes, reader->size, error) && read_symbols(reader, error);
+}
+
+void trace_reader_free(struct trace_reader *reader)
+{
+    decoder_clear(&reader->decoder);
+    backlog_clear(&reader->backlog);
+    g_free(reader);
+}
+
+struct trace *trace_read_part(const char *path, uint32_t part_calls, GError **error)
+{
+    struct trace *trace = trace_new(path);
+    if (check_file(trace, error) && open_file(trace, part_calls, error) && read_part(trace, error))
+        return trace;
+    trace_free(trace);
+    return NULL;
+}
+
+bool trace_read_next_part(struct trace *trace, const GArray *carried, GError **error)
+{
+    parts_turn(&trace->reader->decoder, &trace->reader->backlog, carried);
+    return read_part(trace, error);
 }
 
 struct trace *trace_read(const char *path, GError **error)
 {
-    struct trace *trace = trace_new(path);
-    if (check_file(trace, error) && read_file(trace, error))
-        return trace;
-    trace_free(trace);
-    return NULL;
+    return trace_read_part(path, WHOLE, error);
 }
 
 static int by_name(gconstpointer a, gconstpointer b)

@@ -6,8 +6,21 @@
 /* A file that was cut short is read as far as it goes. */
 struct trace *trace_read(const char *path, GError **error);
 
+/* The same in little memory: it gives the first part, of so many calls, and each next one takes
+ * its place. `carried` lists calls to keep, in order. A deep trace has only one part. */
+#define TRACE_PART_CALLS (1u << 20)
+struct trace *trace_read_part(const char *path, uint32_t part_calls, GError **error);
+bool trace_read_next_part(struct trace *trace, const GArray *carried, GError **error);
+void trace_reader_free(struct trace_reader *reader);
+
+/* Where the first chunk starts. */
+size_t trace_first_chunk(const struct trace *trace);
+
 /* Reads only the header; false unless the file starts as a trace of any version does. */
 bool trace_peek(const char *path, struct trace_header *header);
+
+/* The bytes of the file without its captured code and data, from the headers alone. */
+uint64_t trace_measure_records(const char *path);
 
 /* The paths of the *.trace files in a folder, sorted. */
 GPtrArray *trace_list_folder(const char *folder, GError **error);

@@ -1,13 +1,12 @@
 #include "trace/strip.h"
 
-#include "preload/trace_codec.h"
+#include "trace/reader.h"
 
 bool trace_write_stripped(const struct trace *trace, const char *path, GError **error)
 {
     const uint8_t *bytes = (const uint8_t *)g_mapped_file_get_contents(trace->file);
     size_t size = g_mapped_file_get_length(trace->file), removed_bytes = 0;
-    size_t at = MIN(size, TRACE_BLOCK_BYTES +
-                              trace_round_up(trace->header.padding_bytes, TRACE_BLOCK_BYTES));
+    size_t at = MIN(size, trace_first_chunk(trace));
     g_autoptr(GString) out = g_string_new_len((const char *)bytes, (gssize)at);
     while (at + sizeof(struct trace_chunk) <= size) {
         const struct trace_chunk *chunk = (const void *)(bytes + at);

@@ -5,13 +5,8 @@
 
 /* An older CUPTI reports the runtime's call, which starts a little before the driver's. */
 #define NEAR_NS 20000
-#define OWN_CALL (NONE - 1) /* of a probe, whose copies are not the program's */
-
-static int by_start(gconstpointer a, gconstpointer b)
-{
-    const struct trace_call *x = a, *y = b;
-    return COMPARE(x->start_ns, y->start_ns);
-}
+/* In place of a call: a probe's, or one that an earlier part has counted without its work. */
+#define LEFT_OUT (NONE - 1)
 
 static int by_correlation(gconstpointer a, gconstpointer b)
 {
@@ -29,12 +24,15 @@ static int by_call_and_start(gconstpointer a, gconstpointer b)
 static GHashTable *calls_by_thread(const struct trace *trace)
 {
     GHashTable *threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    for (uint32_t i = 0; i < trace->calls->len; i++) {
+    GArray *calls = NULL;
+    uint32_t thread = 0;
+    for (uint32_t i = trace->carried_count; i < trace->calls->len; i++) {
         const struct trace_shape *shape =
             AT(trace->shapes, struct trace_shape, AT(trace->calls, struct trace_call, i)->shape);
         if (!trace_op_makes_work(shape->op))
             continue;
-        GArray *calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(shape->thread));
+        if (!calls || shape->thread != thread)
+            calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(thread = shape->thread));
         if (!calls) {
             calls = ARRAY_OF(uint32_t);
             g_hash_table_insert(threads, GUINT_TO_POINTER(shape->thread), calls);
@@ -64,23 +62,33 @@ static uint32_t nearest_call(const struct trace *trace, const GArray *indexes, u
         order_search(&(struct own_calls){calls, index}, indexes->len, start_at, time_ns, *hint);
     uint64_t before_ns = low ? excess(time_ns, calls[index[low - 1]].end_ns) : UINT64_MAX;
     uint64_t after_ns = low < indexes->len ? calls[index[low]].start_ns - time_ns : UINT64_MAX;
-    if (MIN(before_ns, after_ns) > NEAR_NS)
+    if (MIN(before_ns, after_ns) > (time_ns < trace->part.end_ns ? NEAR_NS : 0))
         return NONE;
     return index[before_ns <= after_ns ? low - 1 : low];
 }
 
-static void find_calls(const struct trace *trace, GArray *ties)
+static GArray *find_calls(const struct trace *trace, GArray *ties)
 {
     g_autoptr(GHashTable) threads = calls_by_thread(trace);
-    guint hint = 0;
+    GArray *found = g_array_sized_new(FALSE, FALSE, sizeof(struct tie), ties->len + 1);
+    const GArray *calls = NULL;
+    uint32_t thread = 0;
+    guint hint = 0, kept = 0;
     FOR_EACH(struct tie, tie, ties) {
-        const GArray *calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(tie->thread));
-        if (trace_is_paused(trace, tie->thread, tie->time_ns))
-            tie->call = OWN_CALL;
+        if (!calls || tie->thread != thread)
+            calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(thread = tie->thread));
+        uint32_t call = calls ? nearest_call(trace, calls, tie->time_ns, &hint) : NONE;
+        if (trace_is_paused(trace, tie->thread, tie->time_ns) ||
+            (call == NONE && tie->time_ns < trace->part.start_ns))
+            call = LEFT_OUT;
+        if (call == NONE && tie->time_ns >= trace->part.end_ns && trace->reader)
+            *AT(ties, struct tie, kept++) = *tie;
         else
-            tie->call = calls ? nearest_call(trace, calls, tie->time_ns, &hint) : NONE;
+            array_add(found, &(struct tie){tie->correlation, {call}, tie->time_ns});
     }
-    order_sort(ties, by_correlation);
+    g_array_set_size(ties, kept);
+    order_sort(found, by_correlation);
+    return found;
 }
 
 static uint64_t correlation_at(const void *ties, guint position)
@@ -95,15 +103,20 @@ static uint32_t call_of(const GArray *ties, uint32_t correlation, guint *hint)
     return tie && tie->correlation == correlation ? tie->call : NONE;
 }
 
-void ties_apply(struct trace *trace, GArray *ties)
+void ties_apply(struct trace *trace, GArray *ties, GArray *later_works)
 {
-    order_sort(trace->calls, by_start);
-    find_calls(trace, ties);
+    g_autoptr(GArray) found = find_calls(trace, ties);
+    uint32_t last = found->len ? AT(found, struct tie, found->len - 1)->correlation : 0;
     guint kept = 0, hint = 0;
     FOR_EACH(struct trace_work, work, trace->works) {
-        work->call = call_of(ties, work->correlation, &hint);
-        if (work->call != OWN_CALL)
+        uint32_t call = call_of(found, work->correlation, &hint);
+        if (trace->reader && call == NONE &&
+            (work->end_ns ? work->start_ns >= trace->part.end_ns : work->correlation > last)) {
+            array_add(later_works, work);
+        } else if (call != LEFT_OUT) {
+            work->call = call;
             *AT(trace->works, struct trace_work, kept++) = *work;
+        }
     }
     g_array_set_size(trace->works, kept);
     order_sort(trace->works, by_call_and_start);

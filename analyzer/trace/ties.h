@@ -1,4 +1,4 @@
-/* Puts calls and GPU work in order, and ties each piece of work to the call that made it. */
+/* Ties each piece of GPU work to the call that made it, and puts the work in order. */
 #pragma once
 
 #include "trace/trace.h"
@@ -13,4 +13,6 @@ struct tie {
     uint64_t time_ns;
 };
 
-void ties_apply(struct trace *trace, GArray *ties);
+/* The calls must be in order. What belongs to later parts of the trace is left in `ties`, or
+ * moved to `later_works`. */
+void ties_apply(struct trace *trace, GArray *ties, GArray *later_works);

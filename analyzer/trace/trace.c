@@ -1,6 +1,7 @@
 #include "trace/trace.h"
 
 #include "trace/deep.h"
+#include "trace/reader.h"
 
 struct trace *trace_new(const char *path)
 {
@@ -21,6 +22,12 @@ struct trace *trace_new(const char *path)
                             .places = ARRAY_OF(struct source_place),
                             .pagings = ARRAY_OF(struct trace_paging),
                             .placements = ARRAY_OF(struct trace_placement),
+                            .scripts = ARRAY_OF(struct trace_script),
+                            .script_lines = ARRAY_OF(uint64_t),
+                            .switches = ARRAY_OF(struct trace_mark),
+                            .marks = ARRAY_OF(struct trace_mark),
+                            .script_index = index_new(),
+                            .line_index = index_new(),
                             .symbol_index = index_new(),
                             .placement_index = index_new()};
     return trace;
@@ -30,14 +37,18 @@ void trace_free(struct trace *trace)
 {
     if (!trace)
         return;
-    GArray *arrays[] = {trace->facts,     trace->modules, trace->frames,      trace->stacks,
-                        trace->regions,   trace->shapes,  trace->work_shapes, trace->calls,
-                        trace->works,     trace->symbols, trace->places,      trace->pagings,
-                        trace->placements};
+    GArray *arrays[] = {trace->facts,      trace->modules, trace->frames,       trace->stacks,
+                        trace->regions,    trace->shapes,  trace->work_shapes,  trace->calls,
+                        trace->works,      trace->symbols, trace->places,       trace->pagings,
+                        trace->placements, trace->scripts, trace->script_lines, trace->switches,
+                        trace->marks};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_hash_table_unref(trace->symbol_index);
     g_hash_table_unref(trace->placement_index);
+    g_hash_table_unref(trace->script_index);
+    g_hash_table_unref(trace->line_index);
+    g_clear_pointer(&trace->reader, trace_reader_free);
     trace_deep_free(trace->deep);
     g_clear_pointer(&trace->file, g_mapped_file_unref);
     g_string_chunk_free(trace->strings);
@@ -83,6 +94,18 @@ bool trace_is_complete(const struct trace *trace)
     return trace->header.end_ns && !trace->header.write_errno && !trace->is_cut;
 }
 
+const struct source_place *trace_script_line(const struct trace *trace,
+                                             const struct trace_shape *shape, uint32_t depth)
+{
+    uint32_t found = index_get(trace->script_index, (struct key){shape->script, 0, 0});
+    if (found == NONE || depth >= AT(trace->scripts, struct trace_script, found)->line_count)
+        return NULL;
+    uint64_t name = *AT(trace->script_lines, uint64_t,
+                        AT(trace->scripts, struct trace_script, found)->first_line + depth);
+    found = index_get(trace->line_index, (struct key){name, 0, 0});
+    return found == NONE ? NULL : AT(trace->places, struct source_place, found);
+}
+
 const struct trace_symbol *trace_find_symbol(const struct trace *trace, struct trace_frame frame)
 {
     uint32_t found = index_get(trace->symbol_index, (struct key){frame.module, frame.offset, 0});
@@ -116,15 +139,4 @@ uint64_t trace_call_threads(const struct trace *trace, const struct trace_call *
     for (uint32_t i = 0; i < call->work_count; i++)
         threads = MAX(threads, trace_work_shape(trace, trace_call_work(trace, call, i))->threads);
     return threads;
-}
-
-struct interval trace_call_gpu_time(const struct trace *trace, const struct trace_call *call)
-{
-    struct interval all = {0};
-    for (uint32_t i = 0; i < call->work_count; i++) {
-        const struct trace_work *work = trace_call_work(trace, call, i);
-        all.start_ns = all.start_ns ? all.start_ns : work->start_ns;
-        all.end_ns = MAX(all.end_ns, work->end_ns);
-    }
-    return all;
 }

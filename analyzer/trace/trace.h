@@ -36,6 +36,11 @@ struct trace_symbol {
     uint32_t first_place, place_count;
 };
 
+/* The names of a Python stack's lines, innermost first. */
+struct trace_script {
+    uint32_t first_line, line_count;
+};
+
 /* All that a call has in common with its repeats. */
 struct trace_shape {
     enum trace_op op;
@@ -43,6 +48,8 @@ struct trace_shape {
     uint64_t stream, handle, value;
     const char *driver_name, *runtime_name, *kernel;
     uint32_t first_region, region_count;
+    uint64_t script;  /* the name of its Python stack, or 0 */
+    bool is_borrowed; /* from the last call that had one, since this thread ran no Python */
 };
 
 struct trace_call {
@@ -80,9 +87,21 @@ struct trace_placement {
 
 /* A fault or a migration of managed memory. */
 struct trace_paging {
+    uint64_t start_ns, end_ns;
     enum trace_paging_kind kind;
     uint64_t address;
     uint64_t amount; /* bytes, or faults */
+};
+
+/* The start or end of one of the program's named ranges. */
+struct trace_mark {
+    uint64_t time_ns, id;
+    enum trace_mark_kind kind;
+    uint32_t thread;
+    const char *name; /* NULL at an end */
+};
+
+struct interval {
     uint64_t start_ns, end_ns;
 };
 
@@ -97,12 +116,24 @@ struct trace {
     struct trace_deep *deep;
     GStringChunk *strings;
     GArray *facts, *modules, *frames, *stacks, *regions, *shapes, *work_shapes;
-    GArray *calls;   /* by start time */
-    GArray *works;   /* by call, then by start time */
-    GArray *pagings; /* by start time */
-    GArray *symbols, *places, *placements;
-    GHashTable *symbol_index, *placement_index;
+    GArray *symbols, *places, *placements, *scripts, *script_lines;
+    GHashTable *symbol_index, *placement_index, *script_index, *line_index;
+    GArray *switches; /* marks that resume and suspend the recording, by time */
+
+    /* A long trace can be read a part at a time. What follows is then of that part only. */
+    struct trace_reader *reader; /* NULL in the last part */
+    uint32_t part_count;         /* with this one */
+    struct interval part;
+    uint32_t carried_count;  /* the first calls, which were kept from earlier parts */
+    GArray *calls;           /* by start time */
+    GArray *works;           /* by call, then by start time */
+    GArray *pagings, *marks; /* by time */
 };
+
+static inline bool trace_is_in_parts(const struct trace *trace)
+{
+    return trace->reader || trace->part_count > 1;
+}
 
 struct trace *trace_new(const char *path);
 void trace_free(struct trace *trace);
@@ -120,6 +151,10 @@ const char *trace_program(const struct trace *trace);
 /* Whether the program ended normally and the file holds all that was written. */
 bool trace_is_complete(const struct trace *trace);
 
+/* NULL past the end of the shape's Python stack. */
+const struct source_place *trace_script_line(const struct trace *trace,
+                                             const struct trace_shape *shape, uint32_t depth);
+
 const struct trace_symbol *trace_find_symbol(const struct trace *trace, struct trace_frame frame);
 
 /* Gives the frame all places from first_place to the last one added. */
@@ -128,7 +163,7 @@ const struct trace_symbol *trace_add_symbol(struct trace *trace, struct trace_fr
 
 static inline struct key trace_call_key(const struct trace_call *call)
 {
-    return (struct key){call->start_ns, call->shape, 0};
+    return (struct key){call->start_ns, call->end_ns, 0};
 }
 
 /* NULL if the call has none. */
@@ -150,10 +185,17 @@ static inline const struct trace_work *trace_call_work(const struct trace *trace
 }
 
 /* The call's GPU work from first start to last end; both are 0 if none of it is timed. */
-struct interval {
-    uint64_t start_ns, end_ns;
-};
-struct interval trace_call_gpu_time(const struct trace *trace, const struct trace_call *call);
+static inline struct interval trace_call_gpu_time(const struct trace *trace,
+                                                  const struct trace_call *call)
+{
+    struct interval all = {0};
+    for (uint32_t i = 0; i < call->work_count; i++) {
+        const struct trace_work *work = trace_call_work(trace, call, i);
+        all.start_ns = all.start_ns ? all.start_ns : work->start_ns;
+        all.end_ns = MAX(all.end_ns, work->end_ns);
+    }
+    return all;
+}
 
 /* Of its largest kernel; 0 if it has none that was timed. */
 uint64_t trace_call_threads(const struct trace *trace, const struct trace_call *call);

@@ -174,7 +174,7 @@ void trials_describe(const struct model *model, const struct known_kernels *know
     g_autoptr(GHashTable) index = index_new();
     g_autoptr(GArray) reasons = ARRAY_OF(struct excuse);
     double total_ns = 0;
-    if (!known && trace_fact(model->trace, TRACE_FACT_DEEP) && model->launches)
+    if (!known && trace_fact(model->trace, TRACE_FACT_DEEP) && model->tally.launches)
         ADD_NOTE(notes, "The trace holds no kernels, as after memspy strip, so stand-ins guess "
                         "what they touch.");
     for (uint32_t call = 0; known && call < model->trace->calls->len; call++) {

@@ -27,12 +27,18 @@ void index_set(GHashTable *index, struct key key, uint32_t value)
     g_hash_table_insert(index, g_memdup2(&key, sizeof(key)), GUINT_TO_POINTER(value + 1));
 }
 
-void *index_item(GHashTable *index, struct key key, GArray *array, const void *fresh)
+uint32_t index_place(GHashTable *index, struct key key, GArray *array, const void *fresh)
 {
     uint32_t position = index_get(index, key);
     if (position == NONE) {
         position = array_add(array, fresh);
         index_set(index, key, position);
     }
-    return array->data + (size_t)position * g_array_get_element_size(array);
+    return position;
+}
+
+void *index_item(GHashTable *index, struct key key, GArray *array, const void *fresh)
+{
+    size_t position = index_place(index, key, array, fresh);
+    return array->data + position * g_array_get_element_size(array);
 }

@@ -15,6 +15,7 @@ void index_set(GHashTable *index, struct key key, uint32_t value);
 
 /* The array's item with this key; if there is none, a copy of `fresh` becomes it. */
 void *index_item(GHashTable *index, struct key key, GArray *array, const void *fresh);
+uint32_t index_place(GHashTable *index, struct key key, GArray *array, const void *fresh);
 
 /* Stirs a value into a hash. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)

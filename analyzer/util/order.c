@@ -21,13 +21,13 @@ static void merge(const struct sorter *sorter, char *left, char *middle, const c
     }
 }
 
-void order_sort(GArray *array, GCompareFunc compare)
+void order_sort_from(GArray *array, guint first_item, GCompareFunc compare)
 {
     size_t size = g_array_get_element_size(array);
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
-    char *end = array->data + array->len * size;
-    for (char *item = array->data; item < end; item += size)
-        if (item == array->data || compare(item - size, item) > 0)
+    char *start = array->data + first_item * size, *end = array->data + array->len * size;
+    for (char *item = start; item < end; item += size)
+        if (item == start || compare(item - size, item) > 0)
             g_ptr_array_add(starts, item);
     guint runs = starts->len;
     g_autofree char *spare = runs > 1 ? g_malloc(array->len * size) : NULL;

@@ -4,7 +4,12 @@
 #include "util/common.h"
 
 /* Stable, and quick for a few sorted runs. */
-void order_sort(GArray *array, GCompareFunc compare);
+void order_sort_from(GArray *array, guint first_item, GCompareFunc compare);
+
+static inline void order_sort(GArray *array, GCompareFunc compare)
+{
+    order_sort_from(array, 0, compare);
+}
 
 /* The first position whose key is above this one. It is quick if that is near the hint. */
 static inline guint order_search(const void *items, guint count,

@@ -53,7 +53,7 @@ static void keep_pageable(const struct call *call)
 }
 
 /* Stacks are walked only for copies that a rule could change. */
-static const struct rule *find_rule(const struct call *call, const struct trace_region *side,
+static const struct rule *find_rule(struct call *call, const struct trace_region *side,
                                     bool is_in_range)
 {
     if (side->size_bytes < plan_rules.min_bytes || !may_be_host(side) ||
@@ -65,7 +65,7 @@ static const struct rule *find_rule(const struct call *call, const struct trace_
 
 void copies_prepare(struct change *change)
 {
-    const struct call *call = change->call;
+    struct call *call = change->call;
     change->generation = ranges_generation;
     if (call->region_count != SIDES || call->flags & TRACE_CALL_CAPTURED) {
         keep_pageable(call);

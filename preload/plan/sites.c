@@ -9,7 +9,6 @@
 #include "plan.h"
 
 #define REMEMBERED 1024
-#define RARE_TURN 1009 /* a prime, so that each mark has its turn */
 #define RULE_BITS 16
 #define RULE_MASK ((1u << RULE_BITS) - 1)
 
@@ -104,35 +103,32 @@ static size_t search(const struct stack *stack, unsigned actions)
     return 0;
 }
 
-/* Marks are kept only of stacks without a rule, where confusing two costs no more than a gain. */
-bool sites_may_match(const struct call *call, unsigned actions)
+static _Atomic(uint64_t) *answer_for(uint64_t stack_hash, unsigned actions, uint64_t *key)
 {
-    const struct lane *lane =
-        rules->actions & actions && !plan_is_refused() ? lane_current() : NULL;
-    for (size_t i = 0; lane && i < LANE_MARKS && i < lane->mark_count; i++)
-        if (stack_mark_fits(&lane->unplanned[i], call, actions))
-            return false;
-    return lane != NULL;
+    *key = (stack_hash >> RULE_BITS) + actions;
+    return &answers[*key % REMEMBERED];
 }
 
-const struct rule *sites_match(const struct call *call, unsigned actions)
+bool sites_may_match(struct call *call, unsigned actions)
+{
+    struct lane *lane = rules->actions & actions && !plan_is_refused() ? lane_current() : NULL;
+    if (!lane)
+        return false;
+    uint64_t key, answer = *answer_for(call_stack_hash(call, lane), actions, &key);
+    return answer != key << RULE_BITS;
+}
+
+/* A rule changes the call, so it is never taken on the word of the stack's cache. */
+const struct rule *sites_match(struct call *call, unsigned actions)
 {
     if (!sites_may_match(call, actions))
         return NULL;
     struct stack stack;
     stack_capture(&stack);
-    uint64_t hash = stack.hash + ((uint64_t)actions << RULE_BITS);
-    _Atomic(uint64_t) *slot = &answers[(hash >> RULE_BITS) % REMEMBERED];
+    uint64_t key;
+    _Atomic(uint64_t) *slot = answer_for(stack.hash, actions, &key);
     uint64_t answer = *slot;
-    if (answer >> RULE_BITS != hash >> RULE_BITS)
-        *slot = answer = (hash & ~(uint64_t)RULE_MASK) | search(&stack, actions);
-    if (answer & RULE_MASK)
-        return &rules->all[(answer & RULE_MASK) - 1];
-    /* Where there are more sites than marks, or marks fail, setting them costs more than it saves.
-     */
-    struct lane *lane = lane_current();
-    size_t turn = lane->mark_count++;
-    if (turn < 4 * LANE_MARKS || turn % RARE_TURN == 0)
-        stack_mark_set(&lane->unplanned[turn % LANE_MARKS], call, actions, &stack);
-    return NULL;
+    if ((answer & ~(uint64_t)RULE_MASK) != key << RULE_BITS)
+        *slot = answer = key << RULE_BITS | search(&stack, actions);
+    return answer & RULE_MASK ? &rules->all[(answer & RULE_MASK) - 1] : NULL;
 }

@@ -8,7 +8,7 @@
 bool sites_start(struct rules *rules);
 
 /* The first rule with one of these actions whose frames are all in the stack, in order; or NULL. */
-const struct rule *sites_match(const struct call *call, unsigned actions);
+const struct rule *sites_match(struct call *call, unsigned actions);
 
 /* False if there is surely none. It is much quicker. */
-bool sites_may_match(const struct call *call, unsigned actions);
+bool sites_may_match(struct call *call, unsigned actions);

@@ -22,6 +22,22 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_bytes, used_bytes;
 static uint32_t correlation;
+static CUpti_ActivityThreadIdType id_type;
+
+static uint64_t real_time_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static CUpti_TimestampCallbackFunc clock_ns = real_time_ns;
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    *timestamp = clock_ns();
+    return CUPTI_SUCCESS;
+}
 
 static void hand_over(void)
 {
@@ -52,6 +68,7 @@ static void add_work(const struct fake_work *work)
         copy->copyKind = !work->from_device ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
                          : work->to_device  ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOD
                                             : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+        copy->deviceId = (uint32_t)work->device;
         copy->bytes = work->bytes;
         copy->start = work->start_ns;
         copy->end = work->end_ns;
@@ -62,6 +79,7 @@ static void add_work(const struct fake_work *work)
     if (strcmp(name, work->kernel) != 0)
         name = strdup(work->kernel); /* CUPTI's names last as long as the process */
     kernel->name = name;
+    kernel->deviceId = (uint32_t)work->device;
     kernel->start = work->start_ns;
     kernel->end = work->end_ns;
     kernel->correlationId = correlation;
@@ -72,7 +90,10 @@ static void on_work(const struct fake_work *work)
     pthread_mutex_lock(&lock);
     CUpti_ActivityAPI *call = &add_record(CUPTI_ACTIVITY_KIND_DRIVER)->call;
     call->start = call->end = work->call_ns;
-    call->threadId = (uint32_t)syscall(SYS_gettid);
+    static __thread uint32_t system_id;
+    system_id = system_id ? system_id : (uint32_t)syscall(SYS_gettid);
+    call->threadId =
+        id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM ? system_id : (uint32_t)pthread_self();
     call->correlationId = ++correlation;
     add_work(work);
     pthread_mutex_unlock(&lock);
@@ -83,6 +104,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     if (getenv("FAKE_CUPTI_REFUSES"))
         return CUPTI_ERROR_NOT_COMPATIBLE;
     fake_listener = on_work;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    fake_listener = NULL;
     return CUPTI_SUCCESS;
 }
 
@@ -131,10 +158,12 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
 {
+    id_type = type;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
 {
+    clock_ns = funcTimestamp;
     return CUPTI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* The fake driver's GPU and its look-up of functions. FAKE_CUDA_GPUS=0 takes the GPU away, and
+/* The fake driver's GPUs and its look-up of functions. FAKE_CUDA_GPUS says how many there are, and
  * FAKE_CUDA_ATTRIBUTE_<number> sets an attribute. */
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -10,8 +10,9 @@
 #include "fake.h"
 #include "preload/hook_rows.h"
 
-void (*fake_listener)(const struct fake_work *work);
+_Atomic(fake_listener_t) fake_listener;
 static atomic_bool initialized;
+static __thread CUdevice current;
 
 uint64_t fake_now_ns(void)
 {
@@ -34,7 +35,7 @@ DRIVER(cuInit, unsigned flags)
 
 DRIVER(cuDeviceGetCount, int *count)
 {
-    *count = 1;
+    *count = (int)fake_setting("FAKE_CUDA_GPUS", 1);
     return initialized ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
@@ -68,9 +69,20 @@ DRIVER(cuDeviceGetAttribute, int *value, CUdevice_attribute attribute, CUdevice 
     return CUDA_SUCCESS;
 }
 
+CUdevice fake_device(void)
+{
+    return current;
+}
+
+DRIVER(cuCtxSetCurrent, uintptr_t context)
+{
+    current = (CUdevice)(context % FAKE_MAX_GPUS);
+    return CUDA_SUCCESS;
+}
+
 DRIVER(cuCtxGetDevice, CUdevice *device)
 {
-    *device = 0;
+    *device = current;
     return CUDA_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 /* What the parts of the fake driver and the fake CUPTI share. For tests only.
  *
- * Device memory is host memory, and work takes effect at once. The GPU is a clock that runs one
+ * Device memory is host memory, and work takes effect at once. A GPU is a clock that runs one
  * piece of work after another, and a kernel lasts as many ns as it asks for shared memory. */
 #pragma once
 
@@ -23,15 +23,21 @@
 #define FAKE_UNIMPLEMENTED 10000  /* plus twice the hook's id, plus its variant */
 #define FAKE_FUTURE_VERSION 99000 /* at which cuMemAlloc has another signature */
 #define FAKE_FUTURE_RESULT 9999
+#define FAKE_MAX_GPUS 16 /* a context's handle leaves its GPU as the remainder */
 
 struct fake_work {
     const char *kernel; /* NULL for a copy */
+    CUdevice device;
     bool to_device, from_device;
     uint64_t bytes, call_ns, start_ns, end_ns;
 };
 
 /* Set by the fake CUPTI. */
-extern void (*fake_listener)(const struct fake_work *work);
+typedef void (*fake_listener_t)(const struct fake_work *work);
+extern _Atomic(fake_listener_t) fake_listener;
+
+/* The GPU of the thread's context. */
+CUdevice fake_device(void);
 
 /* How many times slower copies are. The fake NUMA nodes set it. */
 extern uint64_t fake_distance;

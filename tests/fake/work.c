@@ -26,7 +26,7 @@ static char kernel_name[256];
 static size_t parameter_count;
 static CUmodule kernel_module;
 static uint64_t event_ns[EVENTS];
-static _Atomic(uint64_t) busy_until_ns, kernels_ns, handle_count, capturing;
+static _Atomic(uint64_t) busy_until_ns[FAKE_MAX_GPUS], kernels_ns, handle_count, capturing;
 
 static atomic_bool is_capture_spoiled;
 static __thread bool is_in_callback;
@@ -53,7 +53,7 @@ void fake_wait_unsafely(void)
 static CUresult wait_for_gpu(void)
 {
     fake_finish_copies();
-    while (fake_now_ns() < busy_until_ns)
+    while (fake_now_ns() < busy_until_ns[fake_device()])
         continue;
     return CUDA_SUCCESS;
 }
@@ -62,14 +62,16 @@ static CUresult enqueue(struct fake_work work, uint64_t duration_ns, CUstream st
 {
     if (stream && (uintptr_t)stream == capturing)
         return CUDA_SUCCESS;
+    work.device = fake_device();
     work.call_ns = fake_now_ns();
-    uint64_t free_ns = busy_until_ns;
+    uint64_t free_ns = busy_until_ns[work.device];
     do {
         work.start_ns = free_ns > work.call_ns ? free_ns : work.call_ns;
         work.end_ns = work.start_ns + duration_ns + 1;
-    } while (!atomic_compare_exchange_weak(&busy_until_ns, &free_ns, work.end_ns));
-    if (fake_listener)
-        fake_listener(&work);
+    } while (!atomic_compare_exchange_weak(&busy_until_ns[work.device], &free_ns, work.end_ns));
+    fake_listener_t listener = fake_listener;
+    if (listener)
+        listener(&work);
     return CUDA_SUCCESS;
 }
 
@@ -253,7 +255,7 @@ DRIVER(cuFuncGetModule, CUmodule *module)
 
 DRIVER(cuStreamQuery, void)
 {
-    return fake_now_ns() < busy_until_ns ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return fake_now_ns() < busy_until_ns[fake_device()] ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 /* Events see only the time of kernels, and none of that which the host takes to fake them. */
@@ -308,12 +310,18 @@ static CUresult make_handle(uint64_t *handle)
     return CUDA_SUCCESS;
 }
 
+DRIVER(cuDevicePrimaryCtxRetain, uint64_t *context, CUdevice device)
+{
+    make_handle(context);
+    *context += (uint64_t)device;
+    return CUDA_SUCCESS;
+}
+
 #define DOES(function, result)                                                                     \
     function                                                                                       \
     {                                                                                              \
         return result;                                                                             \
     }
-DOES(DRIVER(cuDevicePrimaryCtxRetain, uint64_t *handle), make_handle(handle))
 DOES(DRIVER(cuModuleLoadData, uint64_t *handle), make_handle(handle))
 DOES(DRIVER(cuStreamCreate, uint64_t *handle), make_handle(handle))
 DOES(DRIVER(cuEventCreate, uint64_t *handle), make_handle(handle))
@@ -326,7 +334,9 @@ DOES(DRIVER(cuStreamWaitValue32_v2, void), CUDA_SUCCESS)
 DOES(DRIVER(cuGraphCreate, void), CUDA_SUCCESS)
 DOES(DRIVER(cuCtxPushCurrent_v2, void), CUDA_SUCCESS)
 DOES(DRIVER(cuCtxPopCurrent_v2, void), CUDA_SUCCESS)
-DOES(DRIVER(cuCtxSetCurrent, void), CUDA_SUCCESS)
+DOES(DRIVER(cuProfilerStart, void), CUDA_SUCCESS)
+DOES(DRIVER(cuProfilerStop, void), CUDA_SUCCESS)
+DOES(DRIVER(cuCtxDestroy_v2, void), CUDA_SUCCESS)
 DOES(DRIVER(cuModuleUnload, void), CUDA_SUCCESS)
 DOES(DRIVER(cuStreamDestroy_v2, void), CUDA_SUCCESS)
 DOES(DRIVER(cuEventDestroy_v2, void), CUDA_SUCCESS)

@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "preload/trace_codec.h"
 #include "render/render.h"
+#include "report/report.h"
 #include "trace/reader.h"
 
 static const char *as_file(const void *bytes, size_t size)
@@ -36,16 +37,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     g_autofree uint8_t *copy = g_memdup2(bytes, size);
     mend_checksums(copy, size);
-    struct trace *trace = trace_read(as_file(copy, size), NULL);
+    /* Inputs of an odd size are read in parts. */
+    struct trace *trace =
+        trace_read_part(as_file(copy, size), size % 2 ? 40 : TRACE_PART_CALLS, NULL);
     if (!trace)
         return 0;
     struct model *model = model_build(trace);
-    struct summary *summary = summary_build(model);
-    struct findings findings = findings_find(summary, NULL);
-    json_decref(render_report_json(summary, &findings));
-    pattern_free(pattern_build(model, NULL, NULL));
-    findings_clear(&findings);
-    summary_free(summary);
+    struct report report;
+    if (report_gather(&report, model, NULL, NULL))
+        json_decref(render_report_json(report.summary, &report.findings));
+    if (!trace_is_in_parts(trace))
+        pattern_free(pattern_build(model, NULL, NULL));
+    report_clear(&report);
     model_free(model);
     trace_free(trace);
     return 0;

@@ -1,8 +1,10 @@
 /* A program that knows nothing of CUDA. With a plugin's path it opens that, RTLD_LOCAL, and runs
- * its main. Without, it prints what a preloaded library could have changed. */
+ * its main; with NEXT_PLUGIN it closes it, and does the same for that one. Without, it prints what
+ * a preloaded library could have changed. */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static int count_entries(const char *path)
@@ -21,12 +23,22 @@ static void look_up(void *handle, const char *name)
     printf("%s: %s, %s\n", name, found ? "found" : "absent", dlerror() ? "dlerror" : "no dlerror");
 }
 
+static int run_plugins(int argc, char **argv)
+{
+    const char *volatile paths[] = {argv[0], getenv("NEXT_PLUGIN"), NULL};
+    int status = 0;
+    for (volatile int i = 0; paths[i] && !status; i++) { /* one call site serves both */
+        void *plugin = dlopen(paths[i], RTLD_NOW | RTLD_LOCAL);
+        status = ((int (*)(int, char **))dlsym(plugin, "main"))(argc, argv);
+        status |= paths[1] && dlclose(plugin);
+    }
+    return status;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc > 1) {
-        void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
-        return ((int (*)(int, char **))dlsym(plugin, "main"))(argc - 1, argv + 1);
-    }
+    if (argc > 1)
+        return run_plugins(argc - 1, argv + 1);
     look_up(RTLD_DEFAULT, "cuInit");
     look_up(RTLD_NEXT, "cuGetProcAddress_v2");
     look_up(dlopen(NULL, RTLD_NOW), "cuMemAlloc_v2");

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "chooser.h"
 #include "must.h"
 #include "tests/fake/fake.h"
 
@@ -206,6 +207,39 @@ static void pitched(void)
     MUST(cuMemcpy2DAsync(&rows, NULL));
 }
 
+/* Each of 4,096 paths leaves its return addresses where others have theirs. */
+static void descend(unsigned path, unsigned depth, size_t bytes);
+
+#define TURN(name, pad)                                                                            \
+    __attribute__((noinline)) static void name(unsigned path, unsigned depth, size_t bytes)        \
+    {                                                                                              \
+        volatile char room[pad];                                                                   \
+        room[0] = 0;                                                                               \
+        descend(path, depth, bytes);                                                               \
+        MUST(room[0]);                                                                             \
+    }
+TURN(turn_left, 16)
+TURN(turn_right, 80)
+
+__attribute__((noinline)) static void descend(unsigned path, unsigned depth,
+                                              size_t bytes) // NOLINT(misc-no-recursion)
+{
+    if (!depth)
+        MUST(cuMemcpyHtoD(device, input, bytes));
+    else
+        (path & 1 ? turn_right : turn_left)(path >> 1, depth - 1, bytes);
+}
+
+/* The size of a copy is its path plus one. The first paths come often enough to be remembered. */
+static void takes_many_paths(void)
+{
+    for (unsigned i = 0, random = 1; i < 100000; i++) {
+        random = random * 1103515245 + 12345;
+        unsigned path = (random >> 16) % (i < 50000 ? 64 : 4096);
+        descend(path, 12, path + 1);
+    }
+}
+
 static void exits_with_3(void)
 {
     exit(3);
@@ -218,30 +252,25 @@ static void waits_for_signal(void)
     pause();
 }
 
-#define SCENARIO(name)                                                                             \
-    {                                                                                              \
-#name, name                                                                                \
-    }
-static const struct {
-    const char *name;
-    void (*run)(void);
-} scenarios[] = {SCENARIO(round_trip),
-                 SCENARIO(threads),
-                 SCENARIO(many_shapes),
-                 SCENARIO(ends_abruptly),
-                 SCENARIO(downloads_to_new_memory),
-                 SCENARIO(allocates_managed),
-                 SCENARIO(forks),
-                 SCENARIO(reuses_descriptors),
-                 SCENARIO(hits_size_limit),
-                 SCENARIO(keeps_errno),
-                 SCENARIO(captures),
-                 SCENARIO(reuses_kernel_handle),
-                 SCENARIO(asks_future_version),
-                 SCENARIO(pitched),
-                 SCENARIO(runs_out_of_descriptors),
-                 SCENARIO(exits_with_3),
-                 SCENARIO(waits_for_signal)};
+static const struct scenario scenarios[] = {SCENARIO(round_trip),
+                                            SCENARIO(threads),
+                                            SCENARIO(many_shapes),
+                                            SCENARIO(ends_abruptly),
+                                            SCENARIO(downloads_to_new_memory),
+                                            SCENARIO(allocates_managed),
+                                            SCENARIO(forks),
+                                            SCENARIO(reuses_descriptors),
+                                            SCENARIO(hits_size_limit),
+                                            SCENARIO(keeps_errno),
+                                            SCENARIO(captures),
+                                            SCENARIO(reuses_kernel_handle),
+                                            SCENARIO(asks_future_version),
+                                            SCENARIO(pitched),
+                                            SCENARIO(runs_out_of_descriptors),
+                                            SCENARIO(takes_many_paths),
+                                            SCENARIO(exits_with_3),
+                                            SCENARIO(waits_for_signal),
+                                            {0}};
 
 int main(int argc, char **argv)
 {
@@ -252,11 +281,5 @@ int main(int argc, char **argv)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     MUST(cuModuleGetFunction(&kernel, NULL, "2_words"));
     MUST(cuMemAlloc(&device, BYTES)); /* site: allocation */
-    for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
-        if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    return 2;
+    return run_scenario(scenarios, argv[1]);
 }

@@ -30,6 +30,11 @@ def hook_rows():
     return re.findall(r"^HOOK\((\w+), (\w*), (\d+), (\w+),(.*(?:\n .*)*)", table, re.MULTILINE)
 
 
+def line_of(marker, program="scenarios.c"):
+    lines = (TESTS / "programs" / program).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if f"site: {marker}" in line)
+
+
 class Case(unittest.TestCase):
     """Gives each test a folder of its own to run commands in."""
 

@@ -41,6 +41,28 @@ def chunk(lane, sequence, thread, payload):
     return (header + payload).ljust(size, b"\0")
 
 
+def read_numbers(data):
+    value = shift = 0
+    for byte in data:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+        if byte < 0x80:
+            yield value
+            value = shift = 0
+
+
+def read_records(path):
+    """The type and numbers of each record. Each letter of an ASCII string is one number."""
+    data, start = path.read_bytes(), BLOCK
+    while start < len(data):
+        _, size, *_, used, _ = struct.unpack_from("<4s7I", data, start)
+        at = start + 32
+        while at < start + 32 + used:
+            tag = next(read_numbers(data[at : at + 10]))
+            at += len(varint(tag)) + (tag >> 4)
+            yield tag & 15, list(read_numbers(data[at - (tag >> 4) : at]))
+        start += size
+
+
 def region(memory, address, size=0, span=None, row=None):
     return [memory, address, size, span or size, row or size]
 

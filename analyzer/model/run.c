@@ -1,0 +1,90 @@
+#include "model/run.h"
+
+#include "model/probes.h"
+#include "model/stretches.h"
+
+static GArray *find_unrecorded(const struct trace *trace)
+{
+    GArray *stretches = NULL;
+    for (guint i = 1; i < trace->switches->len; i++) {
+        const struct trace_mark *mark = AT(trace->switches, struct trace_mark, i);
+        if (mark[-1].kind != TRACE_MARK_SUSPEND)
+            continue;
+        stretches = stretches ? stretches : ARRAY_OF(struct stretch);
+        array_add(stretches, &(struct stretch){{mark[-1].time_ns, mark->time_ns}, 0});
+    }
+    if (stretches)
+        stretches_unite(stretches);
+    return stretches;
+}
+
+uint64_t model_skip_unrecorded(const struct model *model, uint64_t reached_ns, uint32_t call)
+{
+    struct interval gap = {reached_ns, MAX(model_call(model, call)->start_ns, reached_ns)};
+    return reached_ns + (model->unrecorded ? stretches_within(model->unrecorded, gap) : 0);
+}
+
+static bool belongs_to_run(const struct op *op)
+{
+    return op_ran(op) && (op->part_count || trace_op_makes_work(op->shape->op) || op_is_sync(op));
+}
+
+/* Threads overlap, so each moment is counted once, as that of the first call to cover it. */
+static void add_time(struct model *model, const struct op *op, uint32_t index)
+{
+    struct run_tally *tally = &model->tally;
+    const struct trace_call *call = model_call(model, index);
+    uint64_t reached_ns =
+        tally->has_begun ? model_skip_unrecorded(model, tally->reached_ns, index) : call->start_ns;
+    tally->has_begun = true;
+    tally->trailing_ns += excess(op_is_setup(op) ? call->start_ns : call->end_ns, reached_ns);
+    tally->reached_ns = MAX(reached_ns, call->end_ns + call->own_ns);
+    if (!belongs_to_run(op))
+        return;
+    model->part_ns += tally->trailing_ns;
+    tally->trailing_ns = 0;
+    model->first_call = model->end_call ? model->first_call : index;
+    model->end_call = index + 1;
+}
+
+static void count_call(struct model *model, const struct op *op, uint32_t index)
+{
+    struct run_tally *tally = &model->tally;
+    tally->partial_calls += !!(op->shape->flags & TRACE_CALL_PARTIAL);
+    tally->has_work |= trace_op_makes_work(op->shape->op);
+    tally->has_graphs |= op->shape->op == TRACE_OP_GRAPH_LAUNCH;
+    if (op->shape->op != TRACE_OP_LAUNCH)
+        return;
+    tally->launches++;
+    tally->untimed_launches += !trace_call_gpu_time(model->trace, model_call(model, index)).end_ns;
+}
+
+static bool has_timings(const struct model *model)
+{
+    const struct run_tally *tally = &model->tally;
+    if (tally->untimed_launches > tally->launches / 2)
+        return false;
+    /* If the program gave the GPU nothing to do, only a whole recording can show that. */
+    return tally->has_timed_work || (!tally->has_work && trace_is_complete(model->trace) &&
+                                     !trace_fact(model->trace, TRACE_FACT_NO_TIMINGS));
+}
+
+void run_measure(struct model *model)
+{
+    const struct trace *trace = model->trace;
+    model->unrecorded = find_unrecorded(trace);
+    model->first_call = model->end_call = 0;
+    model->part_ns = probes_hidden_ns(model);
+    for (uint32_t i = 0; i < trace->calls->len; i++) {
+        const struct op *op = model_op(model, i);
+        if (!op->is_outside && (model->tally.has_begun || belongs_to_run(op)))
+            add_time(model, op, i);
+        if (op_ran(op))
+            count_call(model, op, i);
+    }
+    for (guint i = 0; i < trace->works->len && !model->tally.has_timed_work; i++)
+        model->tally.has_timed_work = AT(trace->works, struct trace_work, i)->end_ns;
+    model->tally.has_pagings |= trace->pagings->len > 0;
+    model->run_ns += model->part_ns;
+    model->has_timings = has_timings(model);
+}

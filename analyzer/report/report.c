@@ -1,0 +1,50 @@
+#include "report/report.h"
+
+#include <malloc.h>
+
+static void add_part(struct report *report)
+{
+    summary_add_part(report->summary);
+    findings_add_part(&report->findings, report->summary);
+}
+
+static void finish(struct report *report)
+{
+    add_part(report);
+    summary_finish(report->summary);
+    findings_finish(&report->findings, report->summary->model);
+}
+
+/* Each part can have the pages of the last, which saves a third of the time. */
+static void keep_pages(void)
+{
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+}
+
+bool report_gather(struct report *report, struct model *model, const struct profile *profile,
+                   GError **error)
+{
+    *report = (struct report){summary_new(model), findings_new(profile)};
+    while (model->trace->reader) {
+        keep_pages();
+        add_part(report);
+        if (!model_advance(model, error))
+            return false;
+    }
+    finish(report);
+    return true;
+}
+
+void report_gather_whole(struct report *report, const struct model *model,
+                         const struct profile *profile)
+{
+    *report = (struct report){summary_new(model), findings_new(profile)};
+    finish(report);
+}
+
+void report_clear(struct report *report)
+{
+    findings_clear(&report->findings);
+    summary_free(report->summary);
+}

@@ -1,0 +1,17 @@
+/* All that a report says of one trace, gathered a part at a time. */
+#pragma once
+
+#include "findings/findings.h"
+
+struct report {
+    struct summary *summary;
+    struct findings findings;
+};
+
+/* The model must be of its trace's first part, and ends up of the last. The profile must have been
+ * completed, or be NULL. Clear the report even if a later part turns out to be damaged. */
+bool report_gather(struct report *report, struct model *model, const struct profile *profile,
+                   GError **error);
+void report_gather_whole(struct report *report, const struct model *model,
+                         const struct profile *profile);
+void report_clear(struct report *report);

@@ -6,7 +6,7 @@ import unittest
 
 from support.harness import BIN, MIB, MS, TESTS, Case, ids, line_of
 
-TOOLS = BIN / "tools"
+TOOLS, SCRIPT = BIN / "tools", TESTS / "programs/script.py"
 PYTHONS = [sys.executable, *os.environ.get("MEMSPY_TEST_PYTHONS", "").split()]
 
 
@@ -15,7 +15,7 @@ class PythonLines(Case):
         package = self.folder / "site-packages/torch"
         package.mkdir(parents=True, exist_ok=True)
         (package / "__init__.py").write_text("def to(cuda, *a): cuda.cuMemcpyHtoD_v2(*a)\n")
-        script = [python, "-B", TESTS / "programs/script.py", package.parent, *words]
+        script = [python, "-B", SCRIPT, package.parent, *words]
         self.assertEqual(self.memspy("record", "-o", "t.trace", "--", *script).stdout, "done\n")
         return self.report()
 
@@ -33,10 +33,12 @@ class PythonLines(Case):
                 rows = self.record(python)["transfers"]
                 for size, (count, function, markers) in expected.items():
                     (row,) = [row for row in rows if row["max_bytes"] == size]
-                    site, lines = row["site"], [line_of(m, "script.py") for m in markers]
+                    site, lines = row["site"], [line_of(m, SCRIPT) for m in markers]
                     self.assertEqual((row["count"], site["function"]), (count, function))
-                    self.assertEqual([f["line"] for f in [site, *site["callers"]]][: len(lines)], lines)
-                    self.assertEqual(site["file"], str(TESTS / "programs/script.py"))
+                    self.assertEqual(
+                        [f["line"] for f in [site, *site["callers"]]][: len(lines)], lines
+                    )
+                    self.assertEqual(site["file"], str(SCRIPT))
                 made = sorted(row["site"]["line"] for row in rows if row["max_bytes"] == 7)
                 self.assertEqual(made, list(range(2, 52)))
 
@@ -88,7 +90,9 @@ class LimitedRecordings(Case):
         self.assertEqual(report["kernels"][0]["buffers"], [0])
         self.assertNotIn("leak", ids(report))
         self.assert_noted(report, "Only a chosen part")
-        self.assertLess(self.replay("--machine", "h100", "t.trace")["as_recorded"]["low_ns"], 150 * MS)
+        self.assertLess(
+            self.replay("--machine", "h100", "t.trace")["as_recorded"]["low_ns"], 150 * MS
+        )
 
     def test_start_and_stop_do_nothing_unless_asked(self):
         self.assertEqual(self.record("starts_and_stops")["totals"]["kernels"], 306)

@@ -3,16 +3,18 @@
 import ctypes
 import importlib.util
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 import time
 import unittest
 
-from support.harness import BIN, MS, TESTS, Case, calls, hook_rows, ids
+from support.harness import BIN, MIB, MS, TESTS, Case, calls, hook_rows, ids, line_of
 from support.plans import Guards, PlanCase
 
 SKIP_STATUS = 77
+FRAMEWORKS = TESTS / "gpu/frameworks.py"
 WORKLOADS, TWINS = BIN / "workloads", BIN / "twins"
 
 
@@ -138,6 +140,41 @@ class OnTheGpu(Case):
         self.assertFalse(report["savings"]["profile"]["bundled"])
         self.assertGreater(report["savings"]["saving_ns"], report["run_ns"] / 2)
         self.assertTrue(simulated["recommendation"]["is_change"])
+
+
+class FrameworksOnTheGpu(Case):
+    environment = {}  # noqa: RUF012
+
+    def test_results_are_the_same_and_sites_are_python_lines(self):
+        for name in ["pytorch", "jax", "cupy", "numba"]:
+            with self.subTest(name):
+                if not importlib.util.find_spec(name.replace("pytorch", "torch")):
+                    self.skipTest(f"needs {name}")
+                command = [sys.executable, FRAMEWORKS, name]
+                done = self.preload(*command, MEMSPY_OUTPUT=name)
+                self.assertEqual(done.stdout, self.command(*command).stdout)
+                sites = [row["site"] for row in self.report(name)["transfers"] if row["site"]]
+                places = {(site["file"], site["line"]) for site in sites}
+                self.assertIn((str(FRAMEWORKS), line_of(name, FRAMEWORKS)), places)
+
+    @unittest.skipUnless(importlib.util.find_spec("torchvision"), "needs torchvision")
+    def test_torch_profiler_gets_all_its_events(self):
+        command = [sys.executable, TESTS / "gpu/steps.py", "profiled"]
+        events = self.command(*command).stdout.split()[-1]
+        self.assertGreater(int(events), 0)
+        self.assertEqual(self.preload(*command).stdout.split()[-1], events)
+        self.assert_noted(self.report(), "a profiler of its own")
+
+    @unittest.skipUnless(shutil.which("mpirun") and shutil.which("torchrun"), "needs both")
+    def test_two_ranks_make_one_report(self):
+        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, sys.executable]
+        for launcher in [mpirun, ["torchrun", "--standalone", "--nproc-per-node", 2]]:
+            with self.subTest(launcher[0]):
+                (self.folder / launcher[0]).mkdir()
+                self.memspy("record", "-o", launcher[0], "--", *launcher, FRAMEWORKS, "rank")
+                rows = self.report(launcher[0])["processes"]
+                copied = {row["rank"]: row["copied_bytes"] for row in rows if row["copied_bytes"]}
+                self.assertEqual(copied, {0: MIB, 1: 2 * MIB})
 
 
 def has_gpu():

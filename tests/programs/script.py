@@ -5,7 +5,7 @@ import sys
 import threading
 
 sys.path.insert(0, sys.argv[1])
-import torch  # noqa: E402
+import torch
 
 cuda, device, host = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64(), bytes(4096)
 cuda.cuInit(0)

@@ -30,8 +30,8 @@ def hook_rows():
     return re.findall(r"^HOOK\((\w+), (\w*), (\d+), (\w+),(.*(?:\n .*)*)", table, re.MULTILINE)
 
 
-def line_of(marker, program="scenarios.c"):
-    lines = (TESTS / "programs" / program).read_text().splitlines()
+def line_of(marker, program="programs/scenarios.c"):
+    lines = (TESTS / program).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if f"site: {marker}" in line)
 
 

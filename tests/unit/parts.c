@@ -1,0 +1,52 @@
+/* Real recordings, read in small parts, against the same read whole. */
+#include "render/render.h"
+#include "report/report.h"
+#include "trace/reader.h"
+#include "unit.h"
+
+static json_t *report_in_parts(const char *path, uint32_t part_calls)
+{
+    struct trace *trace = trace_read_part(path, part_calls, NULL);
+    struct model *model = model_build(trace);
+    struct report report;
+    assert_true(report_gather(&report, model, NULL, NULL));
+    assert_int_equal(trace->part_count > 1, part_calls < TRACE_PART_CALLS);
+    json_t *json = render_report_json(report.summary, &report.findings);
+    report_clear(&report);
+    model_free(model);
+    trace_free(trace);
+    return json;
+}
+
+static void assert_same(const json_t *a, const json_t *b, const char *key)
+{
+    g_autofree char *expected = json_dumps(json_object_get(a, key), JSON_ENCODE_ANY);
+    assert_owned_string(json_dumps(json_object_get(b, key), JSON_ENCODE_ANY), expected);
+}
+
+static void measured_figures_do_not_depend_on_the_parts(void **state)
+{
+    static const char *const paths[] = {TESTS_DIR "/traces/pipeline-pinned.trace",
+                                        TESTS_DIR "/traces/pipeline-pageable.trace",
+                                        TESTS_DIR "/traces/example.trace"};
+    static const char *const keys[] = {"run_ns", "totals", "transfers", "kernels", "calls"};
+    static const char *const overlap_keys[] = {"copy_ns", "kernel_ns", "overlapped_ns"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        json_auto_t *whole = report_in_parts(paths[i], TRACE_PART_CALLS);
+        for (uint32_t part_calls = 37; part_calls < 150; part_calls *= 2) {
+            json_auto_t *parts = report_in_parts(paths[i], part_calls);
+            for (size_t k = 0; k < G_N_ELEMENTS(keys); k++)
+                assert_same(whole, parts, keys[k]);
+            for (size_t k = 0; k < G_N_ELEMENTS(overlap_keys); k++)
+                assert_same(json_object_get(whole, "overlap"), json_object_get(parts, "overlap"),
+                            overlap_keys[k]);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(measured_figures_do_not_depend_on_the_parts)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

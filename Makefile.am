@@ -298,7 +298,7 @@ example: doc/example.cu
 dist_doc_DATA = README.md COPYING
 nobase_dist_doc_DATA = doc/plans.md doc/reference.md doc/findings.md doc/replay.md doc/machines.md \
 	doc/accuracy.md doc/architecture.md doc/trace-format.md doc/adding-a-hook.md \
-	doc/deep.md doc/example.cu
+	doc/deep.md doc/recording.md doc/example.cu
 EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu kernels/probe.cu kernels/timer.cuh \
 	preload/libmemspy.map $(PROFILES)
 CLEANFILES = $(FATBINS) example

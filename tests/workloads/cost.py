@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -110,11 +111,13 @@ class Bench:
         for calls in [self.args.long // 10, self.args.long]:
             command = [self.args.storm, round(calls / CALLS_PER_TURN)]
             base = self.under_cupti(*command) if self.args.cupti_alone else Run(*command)
-            peaks.append(self.record(*command).peak_mib - base.peak_mib)
+            # A child's peak is never below this script's, so one that low counts for nothing.
+            is_known = base.peak_mib > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            peaks.append(self.record(*command).peak_mib - is_known * base.peak_mib)
             reports = self.in_turns({"report": self.report})["report"]
             count = sum(row["count"] for row in json.loads(reports[0].printed)["calls"])
             seconds.append(statistics.median(run.seconds for run in reports))
-            self.show(f"{count:,} calls: library's MiB", peaks[-1], 64)
+            self.show(f"{count:,} calls: library's MiB, at most", peaks[-1], 64)
         self.show("trace: bytes a call", self.trace.stat().st_size / count, 24)
         self.show("report: million calls a second", count / seconds[1] / 1e6, at_least=2)
         self.show("report: MiB", max(run.peak_mib for run in reports), 1024)

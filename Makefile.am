@@ -89,8 +89,10 @@ EXTRA_libmemspy_la_DEPENDENCIES = preload/libmemspy.map
 # The analyzer. All but main() is an archive, which the unit tests link with too.
 
 ANALYZER_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/analyzer -DMEMSPY_LIBDIR='"$(libdir)"' \
-	$(GLIB_CFLAGS:-I%=-isystem %) $(JANSSON_CFLAGS) $(DW_CFLAGS) $(NUMA_CFLAGS) $(ZSTD_CFLAGS)
-ANALYZER_LIBS = libanalyzer.a $(GLIB_LIBS) $(JANSSON_LIBS) $(DW_LIBS) $(NUMA_LIBS) $(ZSTD_LIBS) -lstdc++ -ldl -lm
+	$(GLIB_CFLAGS:-I%=-isystem %) $(JANSSON_CFLAGS) $(DW_CFLAGS) $(NUMA_CFLAGS) $(ZSTD_CFLAGS) \
+	$(SQLITE_CFLAGS)
+ANALYZER_LIBS = libanalyzer.a $(GLIB_LIBS) $(JANSSON_LIBS) $(DW_LIBS) $(NUMA_LIBS) $(ZSTD_LIBS) \
+	$(SQLITE_LIBS) -lstdc++ -ldl -lm
 
 noinst_LIBRARIES = libanalyzer.a
 libanalyzer_a_SOURCES = \
@@ -101,11 +103,23 @@ libanalyzer_a_SOURCES = \
 	analyzer/calibrate/cycle.c analyzer/calibrate/cycle.h \
 	analyzer/calibrate/facts.c analyzer/calibrate/facts.h \
 	analyzer/calibrate/probe.c analyzer/calibrate/probe.h \
+	analyzer/chart/chart.c analyzer/chart/chart.h \
+	analyzer/chart/measured.c analyzer/chart/measured.h \
+	analyzer/chart/predicted.c analyzer/chart/predicted.h \
 	analyzer/cli/calibrate.c \
+	analyzer/cli/check.c \
+	analyzer/cli/choices.c analyzer/cli/choices.h \
 	analyzer/cli/cli.c analyzer/cli/cli.h \
+	analyzer/cli/commands.c \
+	analyzer/cli/diff.c \
+	analyzer/cli/doctor.c \
+	analyzer/cli/export.c \
 	analyzer/cli/gpu_options.c \
 	analyzer/cli/launch.c analyzer/cli/launch.h \
+	analyzer/cli/load.c analyzer/cli/load.h \
 	analyzer/cli/machine_option.c \
+	analyzer/cli/output.c analyzer/cli/output.h \
+	analyzer/cli/page_option.c \
 	analyzer/cli/plan_options.c \
 	analyzer/cli/record.c \
 	analyzer/cli/replay.c \
@@ -115,6 +129,18 @@ libanalyzer_a_SOURCES = \
 	analyzer/cli/strip.c \
 	analyzer/cli/try.c \
 	analyzer/cli/turns.c analyzer/cli/turns.h \
+	analyzer/diff/diff.c analyzer/diff/diff.h \
+	analyzer/diff/match.c analyzer/diff/match.h \
+	analyzer/doctor/diagnoses.c \
+	analyzer/doctor/doctor.h \
+	analyzer/doctor/driver.c \
+	analyzer/doctor/host.c \
+	analyzer/export/csv.c \
+	analyzer/export/export.h \
+	analyzer/export/perfetto.c \
+	analyzer/export/rows.c analyzer/export/rows.h \
+	analyzer/export/sqlite.c \
+	analyzer/export/tables.c analyzer/export/tables.h \
 	analyzer/findings/bandwidth.c \
 	analyzer/findings/barely_used.c \
 	analyzer/findings/checks.h \
@@ -138,6 +164,9 @@ libanalyzer_a_SOURCES = \
 	analyzer/findings/uncached.c \
 	analyzer/findings/unused.c \
 	analyzer/findings/zero_copy.c \
+	analyzer/gate/baseline.c \
+	analyzer/gate/gate.c analyzer/gate/gate.h \
+	analyzer/gate/verdicts.c analyzer/gate/verdicts.h \
 	analyzer/gpu/gpu.c analyzer/gpu/gpu.h \
 	analyzer/gpu/heap.c analyzer/gpu/heap.h \
 	analyzer/gpu/modes.c analyzer/gpu/modes.h \
@@ -156,17 +185,21 @@ libanalyzer_a_SOURCES = \
 	analyzer/model/handles.c analyzer/model/handles.h \
 	analyzer/model/horizon.c analyzer/model/horizon.h \
 	analyzer/model/kinds.c \
+	analyzer/model/levels.c analyzer/model/levels.h \
 	analyzer/model/mode.h \
 	analyzer/model/model.c analyzer/model/model.h \
 	analyzer/model/paging.c analyzer/model/paging.h \
+	analyzer/model/places.c analyzer/model/places.h \
 	analyzer/model/probes.c analyzer/model/probes.h \
 	analyzer/model/python.c analyzer/model/python.h \
+	analyzer/model/ranges.c analyzer/model/ranges.h \
 	analyzer/model/reach.c analyzer/model/reach.h \
 	analyzer/model/run.c analyzer/model/run.h \
 	analyzer/model/sites.c analyzer/model/sites.h \
 	analyzer/model/stretches.c analyzer/model/stretches.h \
 	analyzer/model/touches.c analyzer/model/touches.h \
 	analyzer/model/waits.c analyzer/model/waits.h \
+	analyzer/page/embed.S \
 	analyzer/pattern/accesses.c \
 	analyzer/pattern/buffers.c \
 	analyzer/pattern/divergence.c \
@@ -199,10 +232,18 @@ libanalyzer_a_SOURCES = \
 	analyzer/proof/proof.c analyzer/proof/proof.h \
 	analyzer/render/affinity_json.c \
 	analyzer/render/affinity_text.c \
+	analyzer/render/chart_json.c \
+	analyzer/render/diff_json.c \
+	analyzer/render/diff_text.c \
+	analyzer/render/doctor.c \
 	analyzer/render/findings_text.c \
+	analyzer/render/gate_json.c \
+	analyzer/render/gate_text.c \
 	analyzer/render/job_json.c \
 	analyzer/render/job_text.c \
 	analyzer/render/json.c analyzer/render/json.h \
+	analyzer/render/page.c analyzer/render/page.h \
+	analyzer/render/page_json.c \
 	analyzer/render/plan_file.c \
 	analyzer/render/plan_json.c \
 	analyzer/render/plan_text.c \
@@ -213,6 +254,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/render/replay_text.c \
 	analyzer/render/report_json.c \
 	analyzer/render/report_text.c \
+	analyzer/render/sentences.c analyzer/render/sentences.h \
 	analyzer/render/text.c analyzer/render/text.h \
 	analyzer/replay/assignment.c analyzer/replay/assignment.h \
 	analyzer/replay/cpu.c analyzer/replay/cpu.h \
@@ -241,10 +283,12 @@ libanalyzer_a_SOURCES = \
 	analyzer/summary/paging.c \
 	analyzer/summary/parts.h \
 	analyzer/summary/phases.c \
+	analyzer/summary/sites.c \
 	analyzer/summary/summary.c analyzer/summary/summary.h \
 	analyzer/summary/totals.c \
 	analyzer/summary/transfers.c \
 	analyzer/symbols/names.c analyzer/symbols/names.h \
+	analyzer/symbols/sources.c analyzer/symbols/sources.h \
 	analyzer/symbols/symbolizer.c analyzer/symbols/symbolizer.h \
 	analyzer/trace/cursor.h \
 	analyzer/trace/decoder.c analyzer/trace/decoder.h \
@@ -264,14 +308,13 @@ libanalyzer_a_SOURCES = \
 	analyzer/trial/trials.c analyzer/trial/trials.h \
 	analyzer/util/clock.h \
 	analyzer/util/common.h \
+	analyzer/util/escape.c analyzer/util/escape.h \
 	analyzer/util/files.c analyzer/util/files.h \
 	analyzer/util/index.c analyzer/util/index.h \
 	analyzer/util/order.c analyzer/util/order.h \
+	analyzer/util/spelling.c analyzer/util/spelling.h \
 	analyzer/util/stats.c analyzer/util/stats.h \
-	analyzer/util/units.c analyzer/util/units.h \
-	kernels/embed.S \
-	kernels/probe.h \
-	kernels/stand_in.h
+	analyzer/util/units.c analyzer/util/units.h
 libanalyzer_a_CPPFLAGS = $(ANALYZER_CPPFLAGS)
 
 bin_PROGRAMS = memspy
@@ -290,6 +333,13 @@ PROFILES = analyzer/profile/machines/h100.json analyzer/profile/machines/h200.js
 	analyzer/profile/machines/orin.json
 analyzer/profile/libanalyzer_a-bundled.$(OBJEXT): $(PROFILES)
 
+PAGE = analyzer/page/page.html analyzer/page/page.css analyzer/page/bars.js \
+	analyzer/page/curves.js analyzer/page/dom.js analyzer/page/findings.js \
+	analyzer/page/format.js analyzer/page/main.js analyzer/page/modes.js \
+	analyzer/page/painter.js analyzer/page/tables.js analyzer/page/timeline.js \
+	analyzer/page/verdict.js
+analyzer/page/libanalyzer_a-embed.$(OBJEXT): $(PAGE)
+
 # The example of ./bootstrap demo
 
 example: doc/example.cu
@@ -300,7 +350,7 @@ nobase_dist_doc_DATA = doc/plans.md doc/reference.md doc/findings.md doc/replay.
 	doc/accuracy.md doc/architecture.md doc/trace-format.md doc/adding-a-hook.md \
 	doc/deep.md doc/recording.md doc/example.cu
 EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu kernels/probe.cu kernels/timer.cuh \
-	preload/libmemspy.map $(PROFILES)
+	preload/libmemspy.map $(PROFILES) $(PAGE)
 CLEANFILES = $(FATBINS) example
 
 # The library is preloaded by name, so the loader's cache must know it; nothing links with it.

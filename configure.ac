@@ -24,6 +24,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [], [MEMSPY_MISSING([Jansson (li
 PKG_CHECK_MODULES([DW], [libdw], [], [MEMSPY_MISSING([libdw (libdw-dev)])])
 PKG_CHECK_MODULES([NUMA], [numa], [], [MEMSPY_MISSING([libnuma (libnuma-dev)])])
 PKG_CHECK_MODULES([ZSTD], [libzstd], [], [MEMSPY_MISSING([zstd (libzstd-dev)])])
+PKG_CHECK_MODULES([SQLITE], [sqlite3], [], [MEMSPY_MISSING([SQLite (libsqlite3-dev)])])
 PKG_CHECK_VAR([UNWIND_LIBDIR], [libunwind], [libdir], [],
               [MEMSPY_MISSING([libunwind (libunwind-dev)])])
 PKG_CHECK_MODULES([UNWIND], [libunwind], [], [:])

@@ -3,35 +3,58 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "cli/choices.h"
 #include "cli/cli.h"
-
-static const struct command commands[] = {
-    {"run", "-- COMMAND [ARG...]", "Record a program, report on it, and recommend a memory mode.",
-     "memspy run -- ./app --size 4096", command_run},
-    {"try", "-- COMMAND [ARG...]", "Apply the advice to the unmodified program, and time it.",
-     "memspy try --compare result.bin -- ./app --size 4096", command_try},
-    {"record", "-- COMMAND [ARG...]", "Run a CUDA program and write its trace.",
-     "memspy record -o app.trace -- ./app --size 4096", command_record},
-    {"report", "TRACE|FOLDER...", "Say what a recorded program did. Needs no GPU.",
-     "memspy report app.trace", command_report},
-    {"replay", "TRACE", "Time a trace in every memory mode, and recommend one.",
-     "memspy replay --max-managed 256M app.trace", command_replay},
-    {"calibrate", "", "Measure this machine, and write its profile.",
-     "memspy calibrate -o lab.json", command_calibrate},
-    {"strip", "TRACE NEW-FILE", "Copy a deep trace without the program's code and data.",
-     "memspy strip app.trace shared.trace", command_strip},
-};
+#include "util/spelling.h"
 
 static void print_usage(FILE *out)
 {
-    fputs("memspy tells which CUDA memory mode a program should use.\n\n"
-          "Usage: memspy COMMAND [OPTION...]\n\n",
+    fputs("Usage:\n  memspy COMMAND [OPTION...]\n  LD_PRELOAD=libmemspy.so PROGRAM\n\n"
+          "Tell which CUDA memory mode a program should use.\n\n"
+          "Start with `memspy run -- ./app`. `memspy help COMMAND` has options and examples.\n\n"
+          "Commands:\n",
           out);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
-    fputs("\n`memspy COMMAND --help` lists its options. This also records a program:\n"
-          "  LD_PRELOAD=libmemspy.so ./app\n",
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "  %-11s%s\n", command->name, command->summary);
+    fputs("\nEnvironment:\n"
+          "  MEMSPY_OUTPUT  The trace's file, or a folder for a job's traces\n"
+          "  MEMSPY_DEPTH   calls, timeline or deep\n"
+          "  MEMSPY_PLAN    A plan to apply to the program\n"
+          "  MEMSPY_CUPTI   The libcupti.so to use, if none is found\n"
+          "  NO_COLOR       Print no colour\n"
+          "\nExit status:\n"
+          "  0  Success\n"
+          "  1  `check` or `doctor` found a fault\n"
+          "  2  Bad usage or input\n",
           out);
+}
+
+static int run_command(char **words)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct command *command = commands; command->name; command++) {
+        if (strcmp(*words, command->name) == 0)
+            return command->main(command, words);
+        g_ptr_array_add(names, (char *)command->name);
+    }
+    g_ptr_array_add(names, "help");
+    g_ptr_array_add(names, "--version");
+    g_ptr_array_add(names, NULL);
+    g_autofree char *hint = spelling_suggest(*words, (const char *const *)names->pdata);
+    return cli_fail("\"%s\" is not a command.%s See `memspy --help`.", *words, hint);
+}
+
+/* On a command, or on the words that an option takes. */
+static int give_help(char *topic)
+{
+    g_auto(GStrv) choices = topic ? choices_list(topic) : NULL;
+    if (!topic || strcmp(topic, "help") == 0)
+        print_usage(stdout);
+    else if (!choices)
+        return run_command((char *[]){topic, "--help", NULL});
+    for (char **choice = choices; choice && *choice; choice++)
+        puts(*choice);
+    return 0;
 }
 
 static int dispatch(char **words)
@@ -40,18 +63,12 @@ static int dispatch(char **words)
         print_usage(stderr);
         return EXIT_BAD_INPUT;
     }
-    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, *words)) {
-        print_usage(stdout);
-        return 0;
-    }
-    if (strcmp(*words, "--version") == 0) {
-        puts(PACKAGE_STRING);
-        return 0;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (strcmp(*words, commands[i].name) == 0)
-            return commands[i].main(&commands[i], words);
-    return cli_fail("\"%s\" is not a command. See `memspy --help`.", *words);
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, *words))
+        return give_help(words[1]);
+    if (strcmp(*words, "--version") != 0)
+        return run_command(words);
+    puts(PACKAGE_STRING);
+    return 0;
 }
 
 int main(int argc, char **argv)

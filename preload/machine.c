@@ -11,6 +11,7 @@
 #include "driver.h"
 #include "lane.h"
 #include "rank.h"
+#include "window.h"
 
 #define NODES "/sys/devices/system/node"
 #define MAX_NODES 64
@@ -122,12 +123,22 @@ static void write_numa_facts(void)
     copy_line("process.memory_nodes", "/proc/self/status", "Mems_allowed_list:");
 }
 
+/* By the calendar, to tell later whether a source file has changed since. */
+static void write_start(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    lane_write_fact(TRACE_FACT_STARTED, "%lld",
+                    now.tv_sec * 1000000000LL + now.tv_nsec - (long long)window_age_ns());
+}
+
 void machine_write_facts(void)
 {
     struct utsname system;
     int version, gpus = 0;
     lane_write_fact("memspy.version", PACKAGE_VERSION);
     lane_write_fact(TRACE_FACT_PROGRAM, "%s", program_invocation_short_name);
+    write_start();
     if (uname(&system) == 0) {
         lane_write_fact(TRACE_FACT_HOST, "%s", system.nodename);
         lane_write_fact("host.architecture", "%s", system.machine);

@@ -210,6 +210,8 @@ enum trace_refusal {
 
 /* Keys of the facts that the analyzer acts on. A "missing." fact says what is absent, and why. */
 #define TRACE_FACT_PROGRAM "process.name"
+#define TRACE_FACT_STARTED "process.started_ns"
+#define TRACE_FACT_SOURCE "source."
 #define TRACE_FACT_HOST "host.name"
 #define TRACE_FACT_RANK "job.rank"
 #define TRACE_FACT_JOB_SIZE "job.size"

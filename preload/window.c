@@ -25,6 +25,11 @@ void window_load(void)
     loaded_ns = clock_now_ns();
 }
 
+uint64_t window_age_ns(void)
+{
+    return clock_now_ns() - loaded_ns;
+}
+
 static bool read_time(const char *variable, uint64_t *time_ns)
 {
     const char *text = getenv(variable);

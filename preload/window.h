@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum window {
     WINDOW_OPEN,
@@ -12,6 +13,7 @@ enum window {
 
 /* Notes the time that a delay counts from. */
 void window_load(void);
+uint64_t window_age_ns(void); /* since then */
 
 /* Reads the limits, and starts the GPU timings unless they are to wait. */
 void window_start(void);

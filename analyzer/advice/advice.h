@@ -35,3 +35,8 @@ struct advice {
 
 struct advice advice_choose(const struct estimates *estimates);
 void advice_clear(struct advice *advice);
+
+static inline bool advice_has_times(const struct advice *advice)
+{
+    return advice->is_change || !advice->estimates->current->unavailable;
+}

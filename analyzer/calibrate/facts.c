@@ -26,7 +26,7 @@ static char *megahertz(int64_t khz)
     return khz >= 1000 ? g_strdup_printf("%.0f MHz", (double)khz / 1000) : NULL;
 }
 
-static char *driver_name(const struct gpu *gpu)
+char *facts_driver_name(const struct gpu *gpu)
 {
     int version = 0;
     gpu->version(&version);
@@ -38,7 +38,7 @@ static char *driver_name(const struct gpu *gpu)
 void facts_describe(const struct gpu *gpu, uint32_t clock_khz, struct profile *profile)
 {
     profile->gpu = g_utf8_make_valid(gpu->name, -1);
-    profile->driver = driver_name(gpu);
+    profile->driver = facts_driver_name(gpu);
     profile->is_integrated = gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED);
     profile->shares_while_busy = gpu->shares_while_busy;
     profile->copy_engines = (uint32_t)gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT);

@@ -9,3 +9,6 @@ void facts_describe(const struct gpu *gpu, uint32_t clock_khz, struct profile *p
 
 /* A line of the GPU's folder in sysfs, or NULL. The caller frees it. */
 char *facts_read_pci(const struct gpu *gpu, const char *file);
+
+/* As a profile names it. The caller frees it. */
+char *facts_driver_name(const struct gpu *gpu);

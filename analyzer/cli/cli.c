@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "render/text.h"
+#include "util/spelling.h"
 
 #define DEFAULT_ROWS 8
 
@@ -32,7 +33,10 @@ void cli_say(const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     fflush(stdout);
-    text_line(stderr, "memspy: %s", text);
+    if (isatty(STDERR_FILENO)) /* a log keeps each message on one line */
+        text_wrap(stderr, 0, 2, "memspy: %s", text);
+    else
+        text_line(stderr, "memspy: %s", text);
 }
 
 bool cli_parse_size(const char *option, const char *value, uint64_t *bytes, GError **error)
@@ -78,22 +82,44 @@ void cli_print_json(json_t *value)
     json_decref(value);
 }
 
+/* GLib names an unknown option last in its message. */
+static void explain(const GError *error, const GOptionEntry *const *tables)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    const char *space = strrchr(error->message, ' ');
+    g_autofree char *typed = space ? g_strndup(space + 1, strcspn(space + 1, "=")) : NULL;
+    bool is_unknown =
+        typed && g_error_matches(error, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION);
+    g_ptr_array_add(names, g_strdup("--help"));
+    for (; *tables; tables++)
+        for (const GOptionEntry *entry = *tables; entry->long_name; entry++)
+            if (!(entry->flags & G_OPTION_FLAG_HIDDEN))
+                g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
+    g_ptr_array_add(names, NULL);
+    g_autofree char *hint =
+        is_unknown ? spelling_suggest(typed, (const char *const *)names->pdata) : g_strdup("");
+    cli_say("%s%s%s See `%s --help`.", error->message,
+            g_str_has_suffix(error->message, "?") ? "" : ".", hint, g_get_prgname());
+}
+
 char **cli_parse(const struct command *command, char **words, bool takes_command,
                  const GOptionEntry *const *tables)
 {
     g_autofree char *name = g_strconcat("memspy ", command->name, NULL);
-    g_autofree char *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autofree char *summary = g_strconcat(command->summary, "\n\n", command->details, NULL);
+    g_autofree char *lines = g_strjoinv("\n  ", (char **)command->examples);
+    g_autofree char *examples = g_strconcat("Examples:\n  ", lines, NULL);
     g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
     g_autoptr(GError) error = NULL;
     g_set_prgname(name);
-    g_option_context_set_summary(context, command->summary);
-    g_option_context_set_description(context, example);
+    g_option_context_set_summary(context, summary);
+    g_option_context_set_description(context, examples);
     g_option_context_set_strict_posix(context, takes_command);
-    for (; *tables; tables++)
-        g_option_context_add_main_entries(context, *tables, NULL);
+    for (const GOptionEntry *const *table = tables; *table; table++)
+        g_option_context_add_main_entries(context, *table, NULL);
     g_auto(GStrv) rest = g_strdupv(words);
     if (!g_option_context_parse_strv(context, &rest, &error)) {
-        cli_say("%s. See `%s --help`.", error->message, name);
+        explain(error, tables);
         return NULL;
     }
     /* GLib leaves the "--" in when a later word starts with a dash. */

@@ -5,12 +5,16 @@
 
 #include "util/common.h"
 
+#define EXIT_CHECK_FAILED 1
 #define EXIT_BAD_INPUT 2
 
 struct command {
-    const char *name, *arguments, *summary, *example;
+    const char *name, *arguments, *summary, *details;
+    const char *examples[5];
     int (*main)(const struct command *command, char **words);
 };
+
+extern const struct command commands[]; /* the last has no name */
 
 int command_record(const struct command *command, char **words);
 int command_report(const struct command *command, char **words);
@@ -18,6 +22,10 @@ int command_replay(const struct command *command, char **words);
 int command_calibrate(const struct command *command, char **words);
 int command_strip(const struct command *command, char **words);
 int command_try(const struct command *command, char **words);
+int command_check(const struct command *command, char **words);
+int command_diff(const struct command *command, char **words);
+int command_doctor(const struct command *command, char **words);
+int command_export(const struct command *command, char **words);
 int command_run(const struct command *command, char **words);
 
 /* Parses the NULL-ended list of option tables, and returns the other words, or NULL after saying

@@ -23,6 +23,6 @@ static gboolean set_device(const char *option, const char *value, gpointer data,
 
 const GOptionEntry gpu_options[] = {
     {"max-managed", 0, 0, G_OPTION_ARG_CALLBACK, set_max_managed,
-     "Use at most this much managed memory (default 512M)", "SIZE"},
+     "Limit managed memory (default 512M)", "SIZE"},
     {"device", 0, 0, G_OPTION_ARG_CALLBACK, set_device, "Use this GPU", "N"},
     {0}};

@@ -11,13 +11,10 @@
 
 #include "preload/plan_format.h"
 
-#define LIBRARY "libmemspy.so"
-
 static const int relayed_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
 static volatile pid_t child;
 
-/* Installed beside bin/, in the build folder, or where configure was told. */
-static char *find_library(void)
+char *launch_find_library(void)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self ? self : ".");
@@ -119,7 +116,7 @@ static int spawn_and_wait(const struct launch *launch, char **environment, int *
 
 bool launch_and_wait(const struct launch *launch, int *status, GError **error)
 {
-    g_autofree char *library = find_library();
+    g_autofree char *library = launch_find_library();
     if (!library)
         return FAIL(error, LIBRARY " is neither in ../lib beside memspy nor in " MEMSPY_LIBDIR
                                    ". Install memspy again.");
@@ -138,7 +135,7 @@ static void add_word(GString *line, const char *before, const char *word)
 
 char *launch_spell(char **command, const char *plan)
 {
-    g_autofree char *library = find_library(), *path = g_canonicalize_filename(plan, NULL);
+    g_autofree char *library = launch_find_library(), *path = g_canonicalize_filename(plan, NULL);
     GString *line = g_string_new("");
     add_word(line, "MEMSPY_PLAN=", path);
     add_word(line, " LD_PRELOAD=", library && !strchr(library, ' ') ? library : LIBRARY);

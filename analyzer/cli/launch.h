@@ -3,6 +3,8 @@
 
 #include "util/common.h"
 
+#define LIBRARY "libmemspy.so"
+
 struct launch {
     char **command;
     /* The library is preloaded to record to `output`, or else to apply `plan`, or else not at all.
@@ -13,6 +15,10 @@ struct launch {
     bool stdout_to_stderr;
     unsigned limit_s; /* after which it is killed; 0 for never */
 };
+
+/* Installed beside bin/, in the build folder, or where configure was told; else NULL. The caller
+ * frees it. */
+char *launch_find_library(void);
 
 /* Gives the status as waitpid does. A command that cannot be run is an error. */
 bool launch_and_wait(const struct launch *launch, int *status, GError **error);

@@ -7,10 +7,9 @@
 
 static char *machine;
 
-const GOptionEntry machine_option[] = {
-    {"machine", 0, 0, G_OPTION_ARG_FILENAME, &machine,
-     "A profile's file, h100, h200, tk1, xavier, orin or " RECORDED, "PROFILE"},
-    {0}};
+const GOptionEntry machine_option[] = {{"machine", 0, 0, G_OPTION_ARG_FILENAME, &machine,
+                                        "A profile's file, or a name such as orin", "PROFILE"},
+                                       {0}};
 
 bool machine_is_chosen(void)
 {
@@ -39,4 +38,10 @@ struct profile *machine_load(const struct model *model, GError **error)
     if (machine && strcmp(machine, RECORDED) != 0)
         return completed(profile_load(machine, error));
     return machine_load_recorded(model, error);
+}
+
+bool machine_has_other_gpu(const struct pattern *pattern, const struct profile *profile)
+{
+    return g_strcmp0(trace_gpu_fact(pattern->model->trace, pattern->device, "name"),
+                     profile->gpu) != 0;
 }

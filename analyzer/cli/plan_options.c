@@ -3,6 +3,7 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+#include "cli/choices.h"
 #include "cli/steps.h"
 #include "render/render.h"
 #include "report/report.h"
@@ -14,13 +15,10 @@ static enum mode forced_mode = MODE_NONE;
 static gboolean set_mode(const char *option, const char *value, gpointer data, GError **error)
 {
     (void)data;
-    for (forced_mode = 0; forced_mode < MODE_COUNT; forced_mode++)
-        if (strcmp(value, mode_name(forced_mode)) == 0 && plan_can_apply(forced_mode))
-            return TRUE;
-    return FAIL(error,
-                "%s must be a mode that a plan can apply (registered, pinned, write-combined, "
-                "mapped, managed or managed-prefetch), not \"%s\"",
-                option, value);
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++)
+        if (strcmp(value, mode_name(mode)) == 0)
+            forced_mode = mode;
+    return choices_check(option, value, error);
 }
 
 const GOptionEntry plan_options[] = {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/choices.h"
 #include "cli/launch.h"
 #include "cli/steps.h"
 #include "model/sites.h"
@@ -20,8 +21,7 @@ static gboolean set_depth(const char *option, const char *value, gpointer data, 
     (void)data;
     g_free(depth);
     depth = g_strdup(value);
-    return g_strv_contains((const char *[]){"calls", "timeline", "deep", NULL}, value) ||
-           FAIL(error, "%s must be calls, timeline or deep, not \"%s\"", option, value);
+    return choices_check(option, value, error);
 }
 
 static gboolean set_limit(const char *option, const char *value, gpointer data, GError **error)
@@ -57,7 +57,7 @@ const GOptionEntry record_options[] = {
      "Write the trace to FILE, or into that folder", "FILE"},
     {"depth", 0, 0, G_OPTION_ARG_CALLBACK, set_depth, "calls, timeline or deep", "DEPTH"},
     {"max-capture", 0, 0, G_OPTION_ARG_CALLBACK, set_limit,
-     "Keep at most this much code and data (default 256M)", "SIZE"},
+     "Keep this much code and data (default 256M)", "SIZE"},
     {"max-trace", 0, 0, G_OPTION_ARG_CALLBACK, set_limit, "Stop recording at this size", "SIZE"},
     {"delay", 0, 0, G_OPTION_ARG_CALLBACK, set_time, "Begin this long after the start", "SECONDS"},
     {"duration", 0, 0, G_OPTION_ARG_CALLBACK, set_time, "Record for this long", "SECONDS"},

@@ -1,6 +1,7 @@
 /* memspy replay */
 #include <unistd.h>
 
+#include "cli/load.h"
 #include "cli/steps.h"
 #include "render/render.h"
 #include "render/text.h"
@@ -23,8 +24,7 @@ static void show_progress(unsigned round, const char *mode)
 static struct estimates *simulate(const struct pattern *pattern, const struct profile *profile,
                                   GError **error)
 {
-    const char *recorded_gpu = trace_gpu_fact(pattern->model->trace, pattern->device, "name");
-    if (g_strcmp0(recorded_gpu, profile->gpu) == 0)
+    if (!machine_has_other_gpu(pattern, profile))
         return simulate_pattern(pattern, profile, profile);
     struct profile *origin = machine_load_recorded(pattern->model, error);
     struct estimates *estimates = *error ? NULL : simulate_pattern(pattern, profile, origin);
@@ -54,12 +54,13 @@ bool replay_model(const struct model *model, const struct profile *profile,
     struct pattern *pattern = pattern_build(model, known, error);
     if (pattern && !profile)
         trials_describe(model, known, pattern->notes);
-    trials_free(known);
     struct estimates *estimates = pattern ? replay_estimate(pattern, profile, error) : NULL;
-    if (estimates)
-        *replayed = (struct replayed){profile, pattern, estimates, advice_choose(estimates)};
-    else
+    if (estimates) {
+        *replayed = (struct replayed){profile, known, pattern, estimates, advice_choose(estimates)};
+    } else {
         pattern_free(pattern);
+        trials_free(known);
+    }
     return estimates != NULL;
 }
 
@@ -76,6 +77,7 @@ void replay_clear(struct replayed *replayed)
     advice_clear(&replayed->advice);
     estimates_free(replayed->estimates);
     pattern_free(replayed->pattern);
+    trials_free(replayed->known);
 }
 
 static void write_plan(struct replayed *replayed, json_t *json, GError **error)
@@ -91,7 +93,16 @@ static void write_plan(struct replayed *replayed, json_t *json, GError **error)
     plan_free(plan);
 }
 
-static void answer(const struct model *model, const struct profile *profile, GError **error)
+static void write_page(struct model *model, const struct replayed *replayed, GError **error)
+{
+    struct profile *own = replayed->profile ? NULL : machine_load_recorded(model, NULL);
+    struct report report;
+    page_gather_and_write(&report, model, own ? own : replayed->profile, replayed, NULL, error);
+    report_clear(&report);
+    profile_free(own);
+}
+
+static void answer(struct model *model, const struct profile *profile, GError **error)
 {
     struct replayed replayed;
     if (!replay_model(model, profile, &replayed, error))
@@ -99,7 +110,9 @@ static void answer(const struct model *model, const struct profile *profile, GEr
     json_t *json = replay_show(&replayed);
     if (!json)
         text_notes(stdout, model->notes);
-    if (plan_path)
+    if (page_path)
+        write_page(model, &replayed, error);
+    if (plan_path && !*error)
         write_plan(&replayed, json, error);
     if (json)
         cli_print_json(json);
@@ -110,14 +123,16 @@ int command_replay(const struct command *command, char **words)
 {
     g_auto(GStrv) paths =
         cli_parse(command, words, false,
-                  (const GOptionEntry *[]){machine_option, plan_options, gpu_options,
-                                           cli_output_options, NULL});
+                  (const GOptionEntry *[]){machine_option, plan_options, page_options, gpu_options,
+                                           load_options, cli_output_options, NULL});
     g_autoptr(GError) error = NULL;
     if (!paths)
         return EXIT_BAD_INPUT;
     if (g_strv_length(paths) != 1)
-        return cli_fail("name one trace, as in: %s", command->example);
-    struct model *model = plan_check_options(&error) ? load_model(*paths, &error) : NULL;
+        return cli_fail("name one trace, as in: %s", *command->examples);
+    struct model *model = plan_check_options(&error) && page_check_options(&error)
+                              ? load_model(*paths, &error)
+                              : NULL;
     if (!model)
         return cli_fail("%s", error->message);
     struct profile *profile = machine_is_chosen() ? machine_load(model, &error) : NULL;

@@ -1,50 +1,19 @@
 /* memspy report */
-#include "report/report.h"
+#include "cli/load.h"
 #include "cli/steps.h"
 #include "render/render.h"
 #include "trace/reader.h"
 #include "util/units.h"
 
-/* Replays need every call at once, in about eight times the memory that the file takes. */
-#define MAX_WHOLE_BYTES GIB
+/* Up to this size a page has the modes, which take the whole trace at once. */
+#define MAX_SIMULATED_BYTES (128 * MIB)
 
-struct model *load_model(const char *path, GError **error)
+json_t *report_show(const struct report *report)
 {
-    if (trace_measure_records(path) > MAX_WHOLE_BYTES) {
-        (void)FAIL(error,
-                   "%s has more than %s of calls, which is too much to replay. Record a part of "
-                   "the run, with --delay and --duration.",
-                   path, units_bytes(MAX_WHOLE_BYTES).text);
-        return NULL;
-    }
-    struct trace *trace = trace_read(path, error);
-    return trace ? model_build(trace) : NULL;
-}
-
-struct model *load_first_part(const char *path, GError **error)
-{
-    struct trace *trace = trace_read_part(path, TRACE_PART_CALLS, error);
-    return trace ? model_build(trace) : NULL;
-}
-
-void unload_model(struct model *model)
-{
-    struct trace *trace = model->trace;
-    model_free(model);
-    trace_free(trace);
-}
-
-json_t *report_model(struct model *model, const struct profile *profile, GError **error)
-{
-    struct report report;
-    json_t *json = NULL;
-    bool is_sound = report_gather(&report, model, profile, error);
-    if (is_sound && cli_wants_json())
-        json = render_report_json(report.summary, &report.findings);
-    else if (is_sound)
-        render_report_text(stdout, report.summary, &report.findings, cli_max_rows());
-    report_clear(&report);
-    return json;
+    if (cli_wants_json())
+        return render_report_json(report->summary, &report->findings);
+    render_report_text(stdout, report->summary, &report->findings, cli_max_rows());
+    return NULL;
 }
 
 /* A damaged trace is no reason to withhold the others. */
@@ -55,7 +24,7 @@ static void add_to_job(struct job *job, const char *path, GError **error)
     if (model) {
         struct profile *profile = machine_load(model, error);
         struct report report;
-        if (report_gather(&report, model, profile, &damage))
+        if (report_gather(&report, model, profile, NULL, &damage))
             job_add(job, report.summary, &report.findings);
         report_clear(&report);
         profile_free(profile);
@@ -87,35 +56,81 @@ static bool report_folder(const char *folder, json_t *reports, GError **error)
 
 static bool report_file(const char *path, json_t *reports, GError **error)
 {
-    struct model *model = load_first_part(path, error);
-    if (!model)
-        return false;
-    struct profile *profile = machine_load(model, error);
-    if (!*error)
-        json_array_append_new(reports, report_model(model, profile, error));
-    profile_free(profile);
-    unload_model(model);
+    struct examined examined;
+    if (examine(load_first_part(path, error), NULL, &examined, error))
+        json_array_append_new(reports, report_show(&examined.report));
+    examined_clear(&examined);
     return !*error;
+}
+
+static bool simulate_modes(const struct examined *examined, struct replayed *replayed,
+                           GError **why_not)
+{
+    if (examined->model->trace->reader)
+        return FAIL(why_not, "the trace is too long to simulate here. Use `memspy replay --html`, "
+                             "or record a part of the run.");
+    if (!examined->profile && examined->model->has_timings)
+        return FAIL(why_not, "there is no profile of this GPU to simulate them with. Run `memspy "
+                             "calibrate` there, or `memspy replay --html`.");
+    return replay_model(examined->model, examined->profile, replayed, why_not);
+}
+
+static bool report_page(const char *path, json_t *reports, GError **error)
+{
+    bool is_short = trace_measure_records(path) <= MAX_SIMULATED_BYTES;
+    struct examined examined = {.model = (is_short ? load_model : load_first_part)(path, error)};
+    if (examined.model)
+        examined.profile = machine_load(examined.model, error);
+    if (examined.model && !*error) {
+        g_autoptr(GError) why_not = NULL;
+        struct replayed replayed;
+        bool has_modes = simulate_modes(&examined, &replayed, &why_not);
+        if (page_gather_and_write(&examined.report, examined.model, examined.profile,
+                                  has_modes ? &replayed : NULL, why_not ? why_not->message : NULL,
+                                  error) &&
+            cli_wants_json())
+            json_array_append_new(reports, report_show(&examined.report));
+        if (has_modes)
+            replay_clear(&replayed);
+    }
+    examined_clear(&examined);
+    return !*error;
+}
+
+static bool report_path(const char *path, json_t *reports, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+        return (page_path ? report_page : report_file)(path, reports, error);
+    return page_path ? FAIL(error, "a page shows one process. Name one trace in %s.", path)
+                     : report_folder(path, reports, error);
 }
 
 int command_report(const struct command *command, char **words)
 {
-    g_auto(GStrv) paths = cli_parse(
-        command, words, false, (const GOptionEntry *[]){machine_option, cli_output_options, NULL});
+    g_auto(GStrv) paths =
+        cli_parse(command, words, false,
+                  (const GOptionEntry *[]){page_options, machine_option, load_options,
+                                           cli_output_options, NULL});
+    g_autoptr(GError) error = NULL;
+    json_auto_t *reports = json_array();
     if (!paths)
         return EXIT_BAD_INPUT;
-    if (!*paths)
-        return cli_fail("name a trace, as in: %s", command->example);
-    json_auto_t *reports = json_array();
-    for (char **path = paths; *path; path++) {
-        g_autoptr(GError) error = NULL;
+    if (page_path && g_strv_length(paths) > 1)
+        return cli_fail("a page shows one process. Name one trace.");
+    if (page_check_options(&error) && !*paths) {
+        g_autofree char *newest = load_find_newest(&error);
+        if (newest)
+            report_path(newest, reports, &error);
+    }
+    for (char **path = paths; *path && !error; path++) {
         if (path != paths && !cli_wants_json())
             putchar('\n');
-        if (!(g_file_test(*path, G_FILE_TEST_IS_DIR) ? report_folder : report_file)(*path, reports,
-                                                                                    &error))
-            return cli_fail("%s", error->message);
+        report_path(*path, reports, &error);
     }
+    if (error)
+        return cli_fail("%s", error->message);
     if (cli_wants_json())
-        cli_print_json(json_incref(paths[1] ? reports : json_array_get(reports, 0)));
+        cli_print_json(
+            json_incref(g_strv_length(paths) > 1 ? reports : json_array_get(reports, 0)));
     return 0;
 }

@@ -4,10 +4,12 @@
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "plan/plan.h"
+#include "report/report.h"
 
 /* gpu_options.c */
 
 extern const GOptionEntry gpu_options[];
+#define device_option (gpu_options + 1)
 extern struct gpu_settings {
     uint64_t max_managed_bytes;
     uint32_t device; /* NONE if none was chosen */
@@ -25,6 +27,9 @@ bool machine_is_chosen(void);
 struct profile *machine_load(const struct model *model, GError **error);
 struct profile *machine_load_recorded(const struct model *model, GError **error);
 
+/* Whether the pattern was recorded on another GPU than the profile's. */
+bool machine_has_other_gpu(const struct pattern *pattern, const struct profile *profile);
+
 /* record.c */
 
 extern const GOptionEntry record_options[];
@@ -37,17 +42,15 @@ struct recording {
 /* The launch's output and depth may be NULL, and give way to the options and the environment. */
 bool record_command(struct launch launch, struct recording *recording, GError **error);
 
-/* report.c; report_model and replay_show print the text, or with --json return the object */
+/* report.c; report_show and replay_show print the text, or with --json return the object */
 
-struct model *load_model(const char *path, GError **error);
-struct model *load_first_part(const char *path, GError **error);
-void unload_model(struct model *model);
-json_t *report_model(struct model *model, const struct profile *profile, GError **error);
+json_t *report_show(const struct report *report);
 
 /* replay.c */
 
 struct replayed {
     const struct profile *profile;
+    struct known_kernels *known;
     struct pattern *pattern;
     struct estimates *estimates;
     struct advice advice;
@@ -71,3 +74,15 @@ bool plan_check_options(GError **error);
 /* It changes the pattern, so the replay must have been shown by then. */
 struct plan *plan_make(struct replayed *replayed, GError **error);
 bool plan_save(const struct plan *plan, const char *path, GError **error);
+
+/* page_option.c */
+
+extern const GOptionEntry page_options[];
+extern char *page_path;
+
+bool page_check_options(GError **error);
+
+/* As report_gather. `replayed` is NULL if there is a reason for no advice. */
+bool page_gather_and_write(struct report *report, struct model *model,
+                           const struct profile *profile, const struct replayed *replayed,
+                           const char *why_no_advice, GError **error);

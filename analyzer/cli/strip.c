@@ -11,7 +11,7 @@ int command_strip(const struct command *command, char **words)
     if (!paths)
         return EXIT_BAD_INPUT;
     if (g_strv_length(paths) != 2)
-        return cli_fail("name a trace and a new file, as in: %s", command->example);
+        return cli_fail("name a trace and a new file, as in: %s", *command->examples);
     if (g_file_test(paths[1], G_FILE_TEST_EXISTS) || g_file_test(paths[1], G_FILE_TEST_IS_SYMLINK))
         return cli_fail("%s exists. Name a new file.", paths[1]);
     struct trace *trace = trace_read(paths[0], &error);

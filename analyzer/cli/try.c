@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
+#include "cli/load.h"
 #include "cli/steps.h"
 #include "cli/turns.h"
 #include "render/render.h"
+#include "util/files.h"
 
 static int pairs = 7;
 static char *input, *ignored_lines, **files;
@@ -99,16 +101,6 @@ static int try_in_folder(struct turns *turns)
     return plan_and_prove(turns, path, &error) ? 0 : cli_fail("%s", error->message);
 }
 
-static void remove_folder(const char *folder)
-{
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_unlink(path);
-    }
-    g_rmdir(folder);
-}
-
 int command_try(const struct command *command, char **words)
 {
     g_auto(GStrv) rest =
@@ -129,6 +121,6 @@ int command_try(const struct command *command, char **words)
     g_unsetenv("MEMSPY_PLAN");
     turns.folder = folder;
     int status = try_in_folder(&turns);
-    remove_folder(folder);
+    file_remove_folder(folder);
     return status;
 }

@@ -2,31 +2,41 @@
 #include "findings/savings.h"
 #include "graph/untrace.h"
 
-/* A check with no id gives each suspect its own. */
+/* A check may give a suspect the id of a row after it that has no check of its own. */
 static const struct check {
-    const char *id;
+    struct finding_kind kind;
     void (*run)(struct inquiry *inquiry);
 } checks[] = {
-    {"allocation-churn", check_churn},
-    {"pageable-async-copy", check_pageable_async},
-    {"pageable-bulk-copy", check_pageable_bulk},
-    {"needless-pinning", check_needless_pinning},
-    {"small-copies", check_copy_runs},
-    {"small-copies", check_zero_copy},
-    {"idle-sync", check_idle_syncs},
-    {"serializing-sync", check_serializing_syncs},
-    {"serialized-streams", check_serialized_streams},
-    {"copy-waits-for-kernel", check_copy_waits},
-    {"first-touch", check_first_touch},
-    {NULL, check_bandwidth},
-    {"uncached-memory", check_uncached},
-    {NULL, check_paging},
-    {NULL, check_same_bytes},
-    {"barely-read-download", check_barely_read},
-    {"barely-used-upload", check_barely_used},
-    {"leak", check_leaks},
-    {"unused-buffer", check_unused},
+    {{"allocation-churn", 0}, check_churn},
+    {{"pageable-async-copy", 0}, check_pageable_async},
+    {{"pageable-bulk-copy", 0}, check_pageable_bulk},
+    {{"needless-pinning", NEEDS_PROFILE | NEEDS_WHOLE_RUN}, check_needless_pinning},
+    {{"small-copies", 0}, check_copy_runs},
+    {{"small-copies", NEEDS_PROFILE | NEEDS_TIMINGS}, check_zero_copy},
+    {{"idle-sync", 0}, check_idle_syncs},
+    {{"serializing-sync", NEEDS_TIMINGS}, check_serializing_syncs},
+    {{"serialized-streams", NEEDS_TIMINGS}, check_serialized_streams},
+    {{"copy-waits-for-kernel", NEEDS_TIMINGS}, check_copy_waits},
+    {{"first-touch", 0}, check_first_touch},
+    {{"slow-copy", NEEDS_TIMINGS}, check_bandwidth},
+    {{"remote-numa-node", NEEDS_TIMINGS}, NULL},
+    {{"degraded-link", NEEDS_TIMINGS}, NULL},
+    {{"opposite-copy", NEEDS_TIMINGS}, NULL},
+    {{"uncached-memory", 0}, check_uncached},
+    {{"managed-fault-storm", NEEDS_PAGING}, check_paging},
+    {{"managed-ping-pong", NEEDS_PAGING}, NULL},
+    {{"repeated-upload", NEEDS_DEEP}, check_same_bytes},
+    {{"unchanged-round-trip", NEEDS_DEEP}, NULL},
+    {{"barely-read-download", NEEDS_DEEP | NEEDS_TOUCHES}, check_barely_read},
+    {{"barely-used-upload", NEEDS_DEEP | NEEDS_TIMINGS}, check_barely_used},
+    {{"leak", NEEDS_WHOLE_RUN}, check_leaks},
+    {{"unused-buffer", NEEDS_WHOLE_RUN | NEEDS_ARGUMENTS}, check_unused},
 };
+
+const struct finding_kind *findings_kind(size_t row)
+{
+    return row < G_N_ELEMENTS(checks) ? &checks[row].kind : NULL;
+}
 
 /* The edits of one check's findings in the headline. */
 struct remedy {
@@ -100,7 +110,7 @@ static struct remedy run_check(struct inquiry *inquiry, const struct check *chec
         struct finding *finding = &suspect->finding;
         if (!finding->evidence)
             continue;
-        finding->id = check->id ? check->id : finding->id;
+        finding->id = finding->id ? finding->id : check->kind.id;
         finding->is_bound |= !inquiry->model->has_timings && finding->saving_ns > 0;
         finding->is_remark = suspect->is_remark;
         rank(finding, inquiry->model->part_ns);
@@ -169,6 +179,8 @@ void findings_add_part(struct findings *findings, const struct summary *summary)
     for (uint32_t i = 0; i < model->trace->calls->len; i++)
         edit_of[i] = NONE;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        if (!checks[i].run)
+            continue;
         struct remedy remedy = run_check(&inquiry, &checks[i], baseline_ns, findings);
         array_add(remedies, &remedy);
     }

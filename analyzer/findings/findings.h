@@ -33,6 +33,25 @@ struct findings {
     GHashTable *index;
 };
 
+/* What a trace must have, for the lack of a finding to mean that there is no such fault. */
+enum need {
+    NEEDS_TIMINGS = 1 << 0,
+    NEEDS_PROFILE = 1 << 1,
+    NEEDS_WHOLE_RUN = 1 << 2,
+    NEEDS_ARGUMENTS = 1 << 3,
+    NEEDS_PAGING = 1 << 4,
+    NEEDS_DEEP = 1 << 5,
+    NEEDS_TOUCHES = 1 << 6,
+};
+
+struct finding_kind {
+    const char *id;
+    unsigned needs;
+};
+
+/* NULL past the last row. An id can have several. */
+const struct finding_kind *findings_kind(size_t row);
+
 /* The profile must have been completed, or be NULL. Parts are added as to the summary, after it. */
 struct findings findings_new(const struct profile *profile);
 void findings_add_part(struct findings *findings, const struct summary *summary);

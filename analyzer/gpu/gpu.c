@@ -38,7 +38,7 @@ static void *find_function(void *library, const char *symbol, const char **missi
     return function;
 }
 
-static bool bind_driver(struct gpu *gpu, GError **error)
+bool gpu_bind(struct gpu *gpu, GError **error)
 {
     const char *missing = NULL;
     void *library = gpu->library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -93,7 +93,7 @@ static bool start_or_explain(struct gpu *gpu, GError **error)
 struct gpu *gpu_open(uint32_t device, bool is_required, GError **error)
 {
     struct gpu *gpu = g_new0(struct gpu, 1);
-    if (bind_driver(gpu, error) && choose_device(gpu, device, is_required, error) &&
+    if (gpu_bind(gpu, error) && choose_device(gpu, device, is_required, error) &&
         start_or_explain(gpu, error))
         return gpu;
     gpu_close(gpu);

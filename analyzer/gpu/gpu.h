@@ -73,6 +73,9 @@ struct gpu {
 struct gpu *gpu_open(uint32_t device, bool is_required, GError **error);
 void gpu_close(struct gpu *gpu);
 
+/* The first step of opening: it only finds the driver's functions. */
+bool gpu_bind(struct gpu *gpu, GError **error);
+
 /* How many GPUs the driver has. */
 uint32_t gpu_count(const struct gpu *gpu);
 

@@ -72,7 +72,7 @@ static struct process describe(struct job *job, const struct summary *summary)
         .is_complete = trace_is_complete(trace),
         .gpu_node = summary->gpu_node,
         .far_node = summary->far_node,
-        .traits = {(double)model->run_ns, (double)summary->blocked_in_copies_ns,
+        .traits = {(double)model->run_ns, (double)summary->blocked.in_copies_ns,
                    model->has_timings ? (double)summary->overlap.kernel_ns : -1, 0,
                    bus_rate(summary, H2D), bus_rate(summary, D2H)}};
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
@@ -83,6 +83,7 @@ static struct process describe(struct job *job, const struct summary *summary)
 
 static struct site keep_site(struct job *job, struct site site, uint64_t *hash)
 {
+    site.number = NONE;
     site.call = keep(job, site.call);
     *hash = (uintptr_t)site.call + site.is_after;
     for (struct site_frame *frame = site.frames; frame < site.frames + site.frame_count; frame++) {

@@ -93,7 +93,8 @@ static void allocate(struct addresses *addresses, struct op *op, uint32_t call,
                             .device = op->shape->device,
                             .site = op->site,
                             .alloc_call = call,
-                            .free_call = NONE};
+                            .free_call = NONE,
+                            .reset_call = NONE};
     uint32_t index = array_add(model->buffers, &buffer);
     /* What is still there went with its context, or is being freed by another thread. */
     while ((old = find(addresses, *region)).buffer != NONE) {
@@ -154,13 +155,13 @@ static void use(struct addresses *addresses, struct op *op, const struct trace_r
 }
 
 /* Memory from pools and virtual mappings belongs to no context. */
-static void reset(struct addresses *addresses, uint64_t device)
+static void reset(struct addresses *addresses, uint64_t device, uint32_t call)
 {
     FOR_EACH(struct buffer, buffer, addresses->model->buffers) {
         if (!buffer_is_left(buffer) || buffer->device != device ||
             buffer->memory == TRACE_MEMORY_POOL || buffer->memory == TRACE_MEMORY_VIRTUAL)
             continue;
-        buffer->was_reset = true;
+        buffer->reset_call = call;
         g_tree_remove(tree_for(addresses, buffer->memory), GSIZE_TO_POINTER(buffer->address));
     }
 }
@@ -168,7 +169,7 @@ static void reset(struct addresses *addresses, uint64_t device)
 void addresses_resolve(struct addresses *addresses, struct op *op, uint32_t call)
 {
     if (op_is_reset(op))
-        reset(addresses, op->shape->value);
+        reset(addresses, op->shape->value, call);
     const struct trace_shape *shape = op->shape;
     op->first_part = addresses->model->parts->len;
     for (uint32_t i = 0; i < shape->region_count; i++) {
@@ -209,7 +210,8 @@ static void merge_strays(struct addresses *addresses)
                                    .address = stray->address,
                                    .device = stray->device,
                                    .alloc_call = NONE,
-                                   .free_call = NONE};
+                                   .free_call = NONE,
+                                   .reset_call = NONE};
             current = array_add(model->buffers, &fresh);
             first_part = NONE;
         }

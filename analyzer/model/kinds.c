@@ -139,3 +139,39 @@ double model_memory_node(const struct model *model, const struct buffer *buffer)
         return -1;
     return placement->memory_node == NONE ? placement->cpu_node : placement->memory_node;
 }
+
+const char *model_why_blocking(const struct model *model, const struct op *op)
+{
+    static const char *const reasons[] = {[HOLD_BLOCKING_COPY] = "blocking copy",
+                                          [HOLD_PAGEABLE_COPY] = "pageable async copy",
+                                          [HOLD_ALLOC] = "allocation",
+                                          [HOLD_FREE] = "free",
+                                          [HOLD_SYNC] = "synchronization"};
+    enum hold hold = op->hold;
+    /* Looking up a symbol allocates nothing. */
+    if ((hold == HOLD_ALLOC || hold == HOLD_FREE) &&
+        (!op->part_count ||
+         model_buffer(model, model_part(model, op, 0)->buffer)->memory == TRACE_MEMORY_SYMBOL))
+        return NULL;
+    return reasons[hold];
+}
+
+const char *work_kind_name(const struct trace_work_shape *work)
+{
+    if (work->kind == TRACE_WORK_COPY)
+        return direction_name(direction_between(work->to, work->from));
+    return work->kind == TRACE_WORK_KERNEL ? "kernel" : "memset";
+}
+
+uint64_t model_op_bytes(const struct model *model, const struct op *op)
+{
+    enum trace_op kind = op->shape->op;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; kind != TRACE_OP_LAUNCH && i < op->part_count;
+         i += kind == TRACE_OP_COPY ? 2 : 1) {
+        const struct part *part = model_part(model, op, i);
+        bytes += kind == TRACE_OP_FREE ? model_buffer(model, part->buffer)->size_bytes
+                                       : part->size_bytes;
+    }
+    return bytes;
+}

@@ -15,6 +15,7 @@ struct site_frame {
 
 /* Where the user's code made a call: its own line, then the lines that called that one. */
 struct site {
+    uint32_t number;  /* in its model */
     const char *call; /* the runtime API's name */
     bool in_library;  /* one of NVIDIA's, such as cuBLAS, made the call for that line */
     bool is_python;
@@ -43,14 +44,19 @@ struct buffer {
     uint32_t device;
     uint32_t site;                  /* of its allocation, or else of its first use */
     uint32_t alloc_call, free_call; /* NONE if not seen */
+    uint32_t reset_call;            /* that took it with its GPU's context, or NONE */
     uint32_t last_use;              /* the last copy, memset or kernel given it, or NONE */
     bool in_kernel, copied, prefetched;
-    bool was_reset; /* it went with its GPU's context, and no call freed it */
 };
+
+static inline uint32_t buffer_end_call(const struct buffer *buffer)
+{
+    return MIN(buffer->free_call, buffer->reset_call);
+}
 
 static inline bool buffer_is_left(const struct buffer *buffer)
 {
-    return buffer->alloc_call != NONE && buffer->free_call == NONE && !buffer->was_reset;
+    return buffer->alloc_call != NONE && buffer_end_call(buffer) == NONE;
 }
 
 struct stream {
@@ -183,8 +189,17 @@ enum mode buffer_mode(const struct buffer *buffer);
 /* The mode's name, or for memory that only the GPU uses, its kind. */
 const char *buffer_kind_name(const struct buffer *buffer);
 
+/* "kernel", "memset" or the direction's name. */
+const char *work_kind_name(const struct trace_work_shape *work);
+
+/* Those of a copy, a memset, a prefetch, an allocation or a free; else 0. */
+uint64_t model_op_bytes(const struct model *model, const struct op *op);
+
 /* Sets the hold and the transfer of each op, once the buffers' uses are known. */
 void model_classify_ops(struct model *model);
+
+/* Why the call holds its thread; NULL if it does not. */
+const char *model_why_blocking(const struct model *model, const struct op *op);
 
 /* The GPU of the run's first copy or kernel. */
 uint32_t model_main_device(const struct model *model);
@@ -244,6 +259,13 @@ static inline uint64_t model_call_ns(const struct model *model, uint32_t call)
 static inline uint64_t model_own_ns(const struct model *model, uint32_t call)
 {
     return model_call_ns(model, call) - model->wait_ns[call];
+}
+
+/* In an incomplete trace, work without a call may only have lost its tie, and its call counts. */
+static inline bool model_counts_work(const struct model *model, const struct trace_work *work)
+{
+    return work->call != NONE || trace_work_shape(model->trace, work)->in_graph ||
+           trace_is_complete(model->trace);
 }
 
 /* Such work stays out of the verdict on overlap. The call may be NONE. */

@@ -2,6 +2,7 @@
 
 #include "model/python.h"
 #include "symbols/names.h"
+#include "symbols/sources.h"
 #include "symbols/symbolizer.h"
 #include "trace/reader.h"
 
@@ -180,6 +181,7 @@ static uint32_t find_new(struct site_finder *finder, const struct trace_shape *s
     *AT(anchors, struct anchor, shape->stack) = walk.anchor;
     python_place_site(trace, shape, &walk.site, &walk.hash);
     struct key key = {(uintptr_t)walk.site.call, walk.hash, 0};
+    walk.site.number = finder->model->sites->len;
     index_item(finder->by_content, key, finder->model->sites, &walk.site);
     return index_get(finder->by_content, key);
 }
@@ -226,5 +228,10 @@ bool sites_find_symbols(struct trace *trace, GError **error)
         is_last = !trace->reader;
     } while (!is_last && trace_read_next_part(trace, none, error));
     site_finder_free(finder);
+    FOR_EACH(struct site, site, sites)
+        for (const struct site_frame *frame = site->frames;
+             frame < site->frames + site->frame_count; frame++)
+            if (frame->place.line)
+                sources_vouch(trace, frame->place.file, site->is_python ? NULL : frame->module);
     return is_last;
 }

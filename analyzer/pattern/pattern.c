@@ -81,11 +81,9 @@ static bool is_known(const struct pattern *pattern)
     return touches_are_measured(pattern->model);
 }
 
-struct pattern *pattern_build(const struct model *model, const struct known_kernels *known,
-                              GError **error)
+static struct pattern *build(const struct model *model, const struct known_kernels *known,
+                             bool folds)
 {
-    if (!check_model(model, error))
-        return NULL;
     struct pattern *pattern = g_new(struct pattern, 1);
     *pattern = (struct pattern){.model = model,
                                 .known = known,
@@ -109,10 +107,23 @@ struct pattern *pattern_build(const struct model *model, const struct known_kern
     pattern_place_accesses(pattern);
     pattern_settle_lifetimes(pattern, false);
     pattern->unfolded_steps = pattern->steps->len;
-    pattern_fold(pattern);
-    pattern_settle_lifetimes(pattern, true);
+    if (folds) {
+        pattern_fold(pattern);
+        pattern_settle_lifetimes(pattern, true);
+    }
     pattern_find_hazards(pattern);
     return pattern;
+}
+
+struct pattern *pattern_build(const struct model *model, const struct known_kernels *known,
+                              GError **error)
+{
+    return check_model(model, error) ? build(model, known, true) : NULL;
+}
+
+struct pattern *pattern_unfold(const struct pattern *folded)
+{
+    return build(folded->model, folded->known, false);
 }
 
 bool pattern_keep_copies_blocking(struct pattern *pattern)

@@ -153,6 +153,9 @@ struct pattern {
 
 struct pattern *pattern_build(const struct model *model, const struct known_kernels *known,
                               GError **error);
+
+/* The same again with all of its steps. Its known kernels must still exist. */
+struct pattern *pattern_unfold(const struct pattern *folded);
 void pattern_free(struct pattern *pattern);
 
 /* Makes large copies of pageable buffers block in every mode, as a plan does. False if all did. */

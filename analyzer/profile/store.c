@@ -9,8 +9,11 @@ static const char *after(const char *text)
     return text + strlen(text) + 1;
 }
 
-#define FOR_EACH_BUNDLED(name)                                                                     \
-    for (const char *name = bundled_profiles; *(name); (name) = after(after(name)))
+const char *profile_next_bundled(const char *name)
+{
+    name = name ? after(after(name)) : bundled_profiles;
+    return *name ? name : NULL;
+}
 
 static struct profile *parse_bundled(const char *name)
 {
@@ -22,9 +25,9 @@ static struct profile *parse_bundled(const char *name)
 
 struct profile *profile_bundled(const char *name)
 {
-    FOR_EACH_BUNDLED(known)
-    if (g_ascii_strcasecmp(known, name) == 0)
-        return parse_bundled(known);
+    for (const char *known = NULL; (known = profile_next_bundled(known));)
+        if (g_ascii_strcasecmp(known, name) == 0)
+            return parse_bundled(known);
     return NULL;
 }
 
@@ -35,8 +38,8 @@ struct profile *profile_load(const char *name, GError **error)
     if (bundled || g_file_test(name, G_FILE_TEST_EXISTS))
         return bundled ? bundled : profile_read(name, error);
     g_autoptr(GString) names = g_string_new("");
-    FOR_EACH_BUNDLED(known)
-    g_string_append_printf(names, "%s%s", names->len ? ", " : "", known);
+    for (const char *known = NULL; (known = profile_next_bundled(known));)
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", known);
     (void)FAIL(error,
                "there is no profile %s. Name a file that `memspy calibrate` wrote, or one of: %s.",
                name, names->str);
@@ -66,8 +69,7 @@ struct profile *profile_of_trace(const struct trace *trace, uint32_t device, GEr
     g_autofree char *path = profile_cache_path(gpu, driver);
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return profile_read(path, error);
-    FOR_EACH_BUNDLED(name)
-    {
+    for (const char *name = NULL; (name = profile_next_bundled(name));) {
         struct profile *profile = strstr(after(name), gpu) ? parse_bundled(name) : NULL;
         if (profile && strcmp(profile->gpu, gpu) == 0)
             return profile;

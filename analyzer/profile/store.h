@@ -7,6 +7,9 @@
 /* A file, or else a bundled profile's name. */
 struct profile *profile_load(const char *name, GError **error);
 
+/* Their names in turn, from NULL to NULL. */
+const char *profile_next_bundled(const char *name);
+
 /* NULL if memspy has none of that name. */
 struct profile *profile_bundled(const char *name);
 

@@ -1,24 +1,14 @@
 /* The findings for a terminal: what each would save, where it is, why, and the change. */
 #include "render/render.h"
+#include "render/sentences.h"
 #include "render/text.h"
-
-static struct figure saving(double ns, bool is_bound)
-{
-    struct figure figure;
-    g_snprintf(figure.text, sizeof(figure.text), "%s%.30s", is_bound ? "at most " : "",
-               units_time(ns).text);
-    return figure;
-}
 
 static void print_finding(FILE *out, const struct model *model, const struct finding *finding)
 {
-    if (finding->rank == RANK_HEADLINE)
-        text_line(out, "  %s: saves %s (%.0f%%)", finding->id,
-                  saving(finding->saving_ns, finding->is_bound).text,
-                  100 * MIN(finding->saving_ns / (double)MAX(model->run_ns, 1), 1));
-    else
-        text_line(out, "  %s%s", finding->id,
-                  finding->is_unknown ? ": what it would save is unknown" : "");
+    g_autofree char *saving = say_saving(model, finding);
+    text_style(out, finding->rank == RANK_HEADLINE ? STYLE_DOUBTFUL : STYLE_PLAIN);
+    text_line(out, "  %s%s%s", finding->id, saving ? ": " : "", saving ? saving : "");
+    text_style(out, STYLE_PLAIN);
     text_site(out, 4, "", model_site(model, finding->site));
     text_wrap(out, 4, 6, "Seen: %s.", finding->evidence);
     text_wrap(out, 4, 6, "Change: %s.", finding->change);
@@ -33,28 +23,12 @@ static guint print_rank(FILE *out, const struct model *model, const struct findi
         if (finding->rank != rank || count++ >= max_rows)
             continue;
         if (count == 1)
-            fprintf(out, "\n%s\n", heading);
+            text_heading(out, heading);
         print_finding(out, model, finding);
     }
-    if (max_rows && count > max_rows)
-        text_line(out, "  ... and %u more; --all shows them", count - max_rows);
+    if (max_rows)
+        text_rest(out, count, max_rows);
     return count;
-}
-
-static void print_basis(FILE *out, const struct findings *findings)
-{
-    const struct profile *profile = findings->profile;
-    if (!profile)
-        text_wrap(
-            out, 2, 2,
-            "There is no profile of this GPU to price changes with; `memspy calibrate` makes one.");
-    else if (profile->is_published)
-        text_wrap(out, 2, 2, "Changes are priced by published figures for %s.", profile->gpu);
-    else if (profile->is_bundled)
-        text_wrap(
-            out, 2, 2,
-            "Changes are priced as measured on another %s; `memspy calibrate` measures this one.",
-            profile->gpu);
 }
 
 void render_findings_text(FILE *out, const struct model *model, const struct findings *findings,
@@ -64,13 +38,13 @@ void render_findings_text(FILE *out, const struct model *model, const struct fin
         print_rank(out, model, findings, RANK_HEADLINE, "Findings, by simulated saving", max_rows);
     if (count > 1)
         text_line(out, "  Together they save %s.",
-                  saving(findings->together_ns, findings->is_together_bound).text);
+                  say_time(findings->together_ns, findings->is_together_bound).text);
     if (!count)
         fputs(model->has_timings ? "\nNo finding would save 1% of the run.\n"
                                  : "\nWithout GPU timings, few findings can be made.\n",
               out);
     if (count || !findings->profile)
-        print_basis(out, findings);
+        text_say(out, 2, 2, say_pricing(findings));
     print_rank(out, model, findings, RANK_REMARK, "Also worth knowing", max_rows);
     bool shows_all = max_rows == G_MAXUINT;
     count =

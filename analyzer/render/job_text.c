@@ -1,5 +1,6 @@
 /* A job's report for a terminal: who differs, the findings, then a line for each process. */
 #include "render/render.h"
+#include "render/sentences.h"
 #include "render/text.h"
 
 #define MAX_NAMES 4
@@ -11,7 +12,7 @@ static struct figure time_if_known(double ns)
 
 static void print_differences(FILE *out, const struct job *job, guint max_rows)
 {
-    fputs(job->differences->len ? "\nProcesses that differ:\n" : "\nNo process stands out.\n", out);
+    text_heading(out, job->differences->len ? "Processes that differ:" : "No process stands out.");
     for (guint i = 0; i < MIN(job->differences->len, max_rows); i++) {
         const struct difference *difference = AT(job->differences, struct difference, i);
         const char *host = AT(job->processes, struct process, difference->process)->host;
@@ -35,8 +36,8 @@ static void print_finding(FILE *out, const struct job *job, const struct shared_
         g_string_append_printf(who, " and %u more", processes->len - MAX_NAMES);
     text_wrap(out, 2, 4, "%s, in %s: %s.", worst->id, who->str, worst->change);
     if (!worst->is_unknown && worst->saving_ns > 0)
-        text_line(out, "    It saves one of them %s%s, simulated.",
-                  worst->is_bound ? "at most " : "", units_time(worst->saving_ns).text);
+        text_line(out, "    It saves one of them %s, simulated.",
+                  say_time(worst->saving_ns, worst->is_bound).text);
     text_site(out, 6, "", shared->has_site ? &shared->site : NULL);
 }
 
@@ -66,16 +67,11 @@ void render_job_text(FILE *out, const struct job *job, guint max_rows)
               job->processes->len == 1 ? "" : "es", units_counted(totals->kernels, "kernel").text,
               units_bytes(totals->copies[H2D].bytes).text,
               units_bytes(totals->copies[D2H].bytes).text);
-    if (job->has_timings)
-        text_line(out, "Copies overlap kernels for %s of a possible %s.",
-                  units_time((double)job->overlap.overlapped_ns).text,
-                  units_time((double)job->overlap.possible_ns).text);
-    else
-        text_line(out, "Whether copies overlap kernels is unknown: GPU timings are missing.");
+    STYLED(out, STYLE_BOLD, text_say(out, 0, 2, say_overlap(job->has_timings, &job->overlap)));
     text_notes(out, job->notes);
     print_differences(out, job, max_rows);
     if (job->findings->len)
-        fputs("\nFindings:\n", out);
+        text_heading(out, "Findings:");
     for (guint i = 0; i < MIN(job->findings->len, max_rows); i++)
         print_finding(out, job, AT(job->findings, struct shared_finding, i));
     text_rest(out, job->findings->len, max_rows);

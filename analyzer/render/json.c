@@ -1,5 +1,7 @@
 #include "render/json.h"
 
+#include "model/places.h"
+
 json_t *json_text(const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
@@ -50,8 +52,11 @@ json_t *json_site(const struct site *site)
         return json_null();
     json_t *object = json_frame(site->frame_count ? &site->frames[0] : &unknown);
     json_t *callers = json_array();
+    g_autofree char *place = site_place(site);
     for (uint32_t i = 1; i < site->frame_count; i++)
         json_array_append_new(callers, json_frame(&site->frames[i]));
+    SET(object, "id", json_count_if(site->number != NONE, site->number));
+    SET(object, "place", json_text(place));
     SET(object, "call", json_text(site->call));
     SET(object, "callers", callers);
     SET(object, "on_other_thread", json_boolean(site->is_after));
@@ -112,5 +117,19 @@ json_t *json_finding(const struct finding *finding, const struct site *site)
     SET(object, "evidence", json_text(finding->evidence));
     SET(object, "change", json_text(finding->change));
     SET(object, "site", json_site(site));
+    return object;
+}
+
+json_t *json_site_row(const struct model *model, const struct site_row *row)
+{
+    json_t *object = json_object();
+    SET(object, "what", json_text(row->what));
+    SET(object, "count", json_count(row->count));
+    SET(object, "bytes", json_count(row->bytes));
+    SET(object, "pageable_bytes", json_count(row->pageable_bytes));
+    SET(object, "blocked_ns", json_count(row->blocked_ns));
+    SET(object, "gpu_ns", json_count_if(model->has_timings, row->gpu_ns));
+    SET(object, "exposed_ns", json_count_if(model->has_timings, row->exposed_ns));
+    SET(object, "site", json_site(model_site(model, row->site)));
     return object;
 }

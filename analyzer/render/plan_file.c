@@ -10,7 +10,7 @@ static const struct trace_module *module_of(const struct plan *plan, struct trac
 static void add_comment(GString *out, const struct plan *plan, uint32_t site, const char *text)
 {
     const struct site *own = model_site(plan->model, site);
-    g_autofree char *place = text_place(own);
+    g_autofree char *place = site_place(own);
     g_autofree char *line = g_strdup_printf("%s%s%s%s%s", own ? own->call : "", own ? " at " : "",
                                             place, text ? ": " : "", text ? text : "");
     g_autofree char *escaped = text_escape(line);

@@ -1,6 +1,6 @@
 /* A profile for a terminal: the crossovers, then a table of what each mode costs. */
-#include "profile/crossover.h"
 #include "render/render.h"
+#include "render/sentences.h"
 #include "render/text.h"
 
 #define SHOWN_BYTES (64 * MIB)
@@ -14,20 +14,6 @@ struct column {
         RATE
     } form;
 };
-
-static void print_crossover(FILE *out, struct crossover found)
-{
-    const char *small = mode_name(found.small), *large = mode_name(found.large);
-    if (!found.is_known)
-        text_wrap(out, 2, 4, "%s: unknown, for lack of figures by size.", found.task);
-    else if (found.bytes && found.bytes != UINT64_MAX)
-        text_wrap(out, 2, 4, "%s: %s is faster below %s, and %s above.", found.task, small,
-                  units_bytes(found.bytes).text, large);
-    else
-        text_wrap(out, 2, 4, "%s: %s is at least as fast as %s from %s to %s.", found.task,
-                  found.bytes ? small : large, found.bytes ? large : small,
-                  units_bytes(found.from_bytes).text, units_bytes(found.to_bytes).text);
-}
 
 /* Half the range; a single run has none to show. */
 static struct figure spread(struct cost cost)
@@ -147,7 +133,7 @@ void render_profile_text(FILE *out, const struct profile *profile)
               profile->is_published ? "published elsewhere" : "measured");
     fputs("\nCrossovers\n", out);
     for (enum crossover_kind kind = 0; kind < CROSSOVER_COUNT; kind++)
-        print_crossover(out, crossover_find(profile, kind));
+        text_say(out, 2, 4, say_crossover(crossover_find(profile, kind)));
     print_tables(out, profile);
     print_calls(out, profile);
     print_facts(out, profile);

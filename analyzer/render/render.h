@@ -6,7 +6,10 @@
 
 #include "advice/advice.h"
 #include "calibrate/affinity.h"
+#include "diff/diff.h"
+#include "doctor/doctor.h"
 #include "findings/findings.h"
+#include "gate/gate.h"
 #include "job/job.h"
 #include "profile/profile.h"
 #include "proof/proof.h"
@@ -19,6 +22,9 @@ void render_findings_text(FILE *out, const struct model *model, const struct fin
                           guint max_rows);
 void render_replay_text(FILE *out, const struct advice *advice, guint max_rows);
 void render_job_text(FILE *out, const struct job *job, guint max_rows);
+void render_diff_text(FILE *out, const struct diff *diff, guint max_rows);
+void render_gate_text(FILE *out, const struct model *model, const GArray *verdicts, guint max_rows);
+void render_doctor_text(FILE *out, const GArray *diagnoses);
 void render_plan_text(FILE *out, const struct plan *plan, guint max_rows);
 void render_proof_text(FILE *out, const struct proof *proof, guint max_rows);
 void render_profile_text(FILE *out, const struct profile *profile);
@@ -30,6 +36,9 @@ json_t *render_affinity_json(const struct affinity *affinity);
 json_t *render_report_json(const struct summary *summary, const struct findings *findings);
 json_t *render_replay_json(const struct advice *advice);
 json_t *render_job_json(const struct job *job);
+json_t *render_diff_json(const struct diff *diff);
+json_t *render_gate_json(const struct model *model, const GArray *verdicts);
+json_t *render_doctor_json(const GArray *diagnoses);
 json_t *render_plan_json(const struct plan *plan);
 json_t *render_proof_json(const struct proof *proof);
 

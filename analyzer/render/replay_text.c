@@ -1,5 +1,6 @@
 /* The recommendation for a terminal, then each mode's time and range. */
 #include "render/render.h"
+#include "render/sentences.h"
 #include "render/text.h"
 
 #define BAR_CELLS 22
@@ -9,80 +10,30 @@ static void print_changes(FILE *out, const struct model *model, const GArray *ch
 {
     for (guint i = 0; i < MIN(changes->len, max_rows); i++) {
         const struct change *change = AT(changes, struct change, i);
-        g_autofree char *what =
-            change->count == 1
-                ? g_strdup(units_bytes(change->size_bytes).text)
-                : g_strdup_printf("%s in %s buffers", units_bytes(change->size_bytes).text,
-                                  units_count(change->count).text);
-        text_wrap(out, 2, 4, "%s: %s", what, change->text);
+        text_say(out, 2, 4, say_change(change));
         text_site(out, 6, change->is_inferred ? "first used by " : "",
                   model_site(model, change->site));
     }
     text_rest(out, changes->len, max_rows);
 }
 
-static void print_reason(FILE *out, struct reason reason)
-{
-    static const char *const names[EXPENSE_COUNT] = {"allocation", "transfers", "faults",
-                                                     "the CPU's accesses", "kernels"};
-    if (reason.gain != EXPENSE_COUNT && reason.loss != EXPENSE_COUNT)
-        text_wrap(out, 2, 2, "It wins %s in %s, and loses %s in %s.",
-                  units_time(reason.gain_ns).text, names[reason.gain],
-                  units_time(reason.loss_ns).text, names[reason.loss]);
-    else if (reason.gain != EXPENSE_COUNT)
-        text_wrap(out, 2, 2, "It wins %s in %s.", units_time(reason.gain_ns).text,
-                  names[reason.gain]);
-}
-
 static void print_assignment(FILE *out, const struct advice *advice, guint max_rows)
 {
-    const struct assignment *assignment = advice->estimates->assignment;
     fputc('\n', out);
-    text_wrap(out, 0, 2, "%s modes: %s, against %s for %s memory throughout, replayed in turns.%s",
-              advice->is_change ? "Better still, mix" : "Mix",
-              units_time(assignment->estimate.predicted_ns).text,
-              units_time(assignment->single_estimate.predicted_ns).text,
-              mode_name(assignment->single),
-              advice->buffer_changes->len ? "" : " The program has that mix already.");
+    STYLED(out, STYLE_GOOD, text_say(out, 0, 2, say_mix(advice)));
     print_changes(out, advice->estimates->pattern->model, advice->buffer_changes, max_rows);
-    print_reason(out, advice->buffer_reason);
+    text_say(out, 2, 2, say_reason(advice->buffer_reason));
 }
 
 static void print_verdict(FILE *out, const struct advice *advice, guint max_rows)
 {
-    const struct estimates *estimates = advice->estimates;
-    const char *way = estimates->profile ? "simulation of" : "replay on";
+    STYLED(out, STYLE_GOOD, text_say(out, 0, 2, say_advice(advice)));
     if (advice->is_change) {
-        g_autofree char *gain =
-            estimates->current->unavailable
-                ? g_strdup("the recorded mode has no time there")
-                : g_strdup_printf("%.*fx faster", advice->speedup < 2 ? 2 : 1, advice->speedup);
-        text_wrap(out, 0, 2, "Use %s memory: %s (%s), by %s %s.", mode_name(advice->mode),
-                  units_time(estimates->modes[advice->mode].predicted_ns).text, gain, way,
-                  estimates->gpu_name);
-        print_changes(out, estimates->pattern->model, advice->changes, max_rows);
-        print_reason(out, advice->reason);
-        if (advice->caution)
-            text_wrap(out, 2, 2, "%s", advice->caution);
-    } else if (estimates->current->unavailable) {
-        text_wrap(out, 0, 2, "Keep what you have. Nothing was compared: %s.",
-                  estimates->current->unavailable);
-    } else if (estimates->assignment && advice->buffer_changes->len) {
-        text_wrap(out, 0, 2, "No single mode is surely faster, by %s %s.", way,
-                  estimates->gpu_name);
-    } else {
-        text_wrap(out, 0, 2, "Keep what you have (%s%s): no mode is surely faster, by %s %s.",
-                  estimates->pattern->is_mixed ? "mostly " : "", mode_name(advice->mode), way,
-                  estimates->gpu_name);
+        print_changes(out, advice->estimates->pattern->model, advice->changes, max_rows);
+        text_say(out, 2, 2, say_reason(advice->reason));
+        text_say(out, 2, 2, g_strdup(advice->caution));
     }
-    if (advice->contender != MODE_NONE) {
-        const struct estimate *estimate = &estimates->modes[advice->contender];
-        text_wrap(out, 2, 2,
-                  "Worth a try: %s memory comes to %s, but may take up to %s; the "
-                  "trace cannot tell.",
-                  mode_name(advice->contender), units_time(estimate->predicted_ns).text,
-                  units_time(estimate->high_ns).text);
-    }
+    text_say(out, 2, 2, say_contender(advice));
 }
 
 static void print_mode(FILE *out, const struct estimates *estimates, enum mode mode,
@@ -133,32 +84,13 @@ static void print_expenses(FILE *out, const struct advice *advice)
     }
 }
 
-static void print_origin(FILE *out, const struct estimates *estimates)
+static void print_method(FILE *out, const struct estimates *estimates)
 {
     const struct profile *profile = estimates->profile;
     fputc('\n', out);
-    text_wrap(out, 0, 0,
-              "Nothing was run: these times are simulated from figures %s. The program measured %s "
-              "while it "
-              "was recorded. A range covers the profile's ranges and what the trace leaves open.",
-              profile->is_published ? "published elsewhere" : "that memspy calibrate measured",
-              units_time((double)estimates->pattern->model->run_ns).text);
-    for (guint i = 0; i < profile->sources->len; i++)
+    text_say(out, 0, 0, say_method(estimates));
+    for (guint i = 0; profile && i < profile->sources->len; i++)
         text_wrap(out, 0, 2, "Source: %s", (const char *)profile->sources->pdata[i]);
-}
-
-static void print_method(FILE *out, const struct estimates *estimates)
-{
-    const struct pattern *pattern = estimates->pattern;
-    fputc('\n', out);
-    text_wrap(
-        out, 0, 0,
-        "Medians of %u runs of %s of the program's %s steps, which measured %s while it was "
-        "recorded. A range covers the runs' scatter and what the trace leaves open; of that, -%s "
-        "to +%s is CPU time, which moves all modes alike.",
-        estimates->current->runs, units_count(pattern->steps->len).text,
-        units_count(pattern->unfolded_steps).text, units_time((double)pattern->model->run_ns).text,
-        units_time(estimates->shared_below_ns).text, units_time(estimates->shared_above_ns).text);
 }
 
 void render_replay_text(FILE *out, const struct advice *advice, guint max_rows)
@@ -167,11 +99,10 @@ void render_replay_text(FILE *out, const struct advice *advice, guint max_rows)
     print_verdict(out, advice, max_rows);
     if (estimates->assignment)
         print_assignment(out, advice, max_rows);
-    bool has_times = advice->is_change || !estimates->current->unavailable;
-    if (has_times) {
+    if (advice_has_times(advice)) {
         print_modes(out, advice);
         print_expenses(out, advice);
-        (estimates->profile ? print_origin : print_method)(out, estimates);
+        print_method(out, estimates);
     }
     text_notes(out, estimates->notes);
     text_notes(out, estimates->pattern->notes);

@@ -159,6 +159,11 @@ static json_t *json_phase(const struct model *model, const void *item)
     return object;
 }
 
+static json_t *json_site_figures(const struct model *model, const void *row)
+{
+    return json_site_row(model, row);
+}
+
 static json_t *json_rows(const struct model *model, const GArray *rows, row_renderer render)
 {
     json_t *array = json_array();
@@ -173,7 +178,8 @@ static json_t *json_facts(const struct trace *trace)
     json_t *object = json_object();
     FOR_EACH(struct trace_fact, fact, trace->facts) {
         g_autofree char *key = g_utf8_make_valid(fact->key, -1);
-        SET(object, key, json_text(fact->value));
+        if (!g_str_has_prefix(key, TRACE_FACT_SOURCE))
+            SET(object, key, json_text(fact->value));
     }
     return object;
 }
@@ -187,7 +193,7 @@ json_t *render_report_json(const struct summary *summary, const struct findings 
     json_add_notes(notes, model->notes);
     SET(overlap, "gpus", json_rows(model, summary->overlaps, json_gpu_overlap));
     SET(overlap, "reasons", json_rows(model, summary->exposed, json_exposed));
-    SET(blocked, "in_copies_ns", json_count(summary->blocked_in_copies_ns));
+    SET(blocked, "in_copies_ns", json_count(summary->blocked.in_copies_ns));
     SET(blocked, "sites", json_rows(model, summary->blocked_sites, json_blocked));
     SET(report, "program", json_text(trace_program(model->trace)));
     SET(report, "source", json_text("measured"));
@@ -198,9 +204,11 @@ json_t *render_report_json(const struct summary *summary, const struct findings 
     SET(report, "run_ns", json_count(model->run_ns));
     SET(report, "threads", json_count(summary->thread_count));
     SET(report, "totals", json_totals(&summary->totals));
+    SET(report, "pageable_bytes", json_count(summary->pageable_bytes));
     SET(report, "overlap", overlap);
     set_findings(report, model, findings);
     SET(report, "phases", json_rows(model, summary->phases, json_phase));
+    SET(report, "sites", json_rows(model, summary->sites, json_site_figures));
     SET(report, "buffers", json_rows(model, summary->buffers, json_buffer));
     SET(report, "transfers", json_rows(model, summary->transfers, json_transfer));
     SET(report, "blocked", blocked);

@@ -1,9 +1,9 @@
 /* The report for a terminal: the answer, then a table for each question behind it. */
 #include "render/render.h"
+#include "render/sentences.h"
 #include "render/text.h"
 
 #define SITE_INDENT 6
-#define GOOD_OVERLAP 0.8 /* of what is possible; then there is nothing to explain */
 
 struct page {
     FILE *out;
@@ -23,61 +23,24 @@ static struct figure time_or_dash(bool is_known, uint64_t ns)
     return is_known && !ns ? (struct figure){"-"} : time_if(is_known, ns);
 }
 
-static void print_reason(const struct page *page, const struct exposed_row *row)
-{
-    const struct site *site = model_site(page->model, row->site);
-    const struct site *culprit = model_site(page->model, row->culprit);
-    g_autofree char *place = text_place(site), *culprit_place = text_place(culprit);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s: %s x%s, %s: %s", place, site->call, units_count(row->count).text,
-                    units_time((double)row->exposed_ns).text, obstacle_texts[row->obstacle].why);
-    if (culprit)
-        g_string_append_printf(line, " (%s at %s)", culprit->call, culprit_place);
-    if (row->change)
-        g_string_append_printf(line, "; %s", row->change);
-    if (row->chunks)
-        g_string_append_printf(line, " (%u chunks, %u streams)", row->chunks, row->streams);
-    text_wrap(page->out, 2, 4, "%s.", line->str);
-}
-
-static void print_reasons(const struct page *page)
-{
-    const GArray *rows = page->summary->exposed;
-    for (guint i = 0; i < MIN(rows->len, page->max_rows); i++) {
-        const struct exposed_row *row = AT(rows, struct exposed_row, i);
-        if (i == 0 || time_is_notable(row->exposed_ns, page->model->run_ns))
-            print_reason(page, row);
-    }
-}
-
 static void print_overlap(const struct page *page)
 {
-    const struct overlap *overlap = &page->summary->overlap;
-    if (!page->model->has_timings) {
-        text_line(page->out, "Whether copies overlap kernels is unknown: GPU timings are missing.");
+    const struct summary *summary = page->summary;
+    bool has_timings = page->model->has_timings;
+    STYLED(page->out, STYLE_BOLD,
+           text_say(page->out, 0, 2, say_overlap(has_timings, &summary->overlap)));
+    if (!has_timings || !summary->overlap.possible_ns)
         return;
-    }
-    if (!overlap->possible_ns) {
-        text_line(page->out, "There is nothing to overlap: the GPU ran no %s.",
-                  overlap->kernel_ns ? "host-device copies" : "kernels");
-        return;
-    }
-    double share = (double)overlap->overlapped_ns / (double)overlap->possible_ns;
-    text_line(page->out, "Copies %s kernels: %s of a possible %s (%.0f%%).",
-              share >= GOOD_OVERLAP ? "overlap"
-              : share >= 0.05       ? "partly overlap"
-                                    : "do not overlap",
-              units_time((double)overlap->overlapped_ns).text,
-              units_time((double)overlap->possible_ns).text, 100 * share);
-    FOR_EACH(struct overlap, gpu, page->summary->overlaps) {
+    FOR_EACH(struct overlap, gpu, summary->overlaps) {
         const char *name = trace_gpu_fact(page->model->trace, gpu->device, "name");
         text_wrap(page->out, 2, 4, "GPU %u (%s): copies %s, kernels %s, both %s", gpu->device,
                   name ? name : "unknown", units_time((double)gpu->copy_ns).text,
                   units_time((double)gpu->kernel_ns).text,
                   units_time((double)gpu->overlapped_ns).text);
     }
-    if (share < GOOD_OVERLAP)
-        print_reasons(page);
+    for (guint i = 0; i < MIN(summary_count_obstacles(summary), page->max_rows); i++)
+        text_say(page->out, 2, 4,
+                 say_obstacle(page->model, AT(summary->exposed, struct exposed_row, i)));
 }
 
 static void print_totals(const struct page *page)
@@ -103,10 +66,7 @@ static void print_totals(const struct page *page)
 
 static void print_answer(const struct page *page, const struct findings *findings)
 {
-    const struct summary *summary = page->summary;
-    text_wrap(page->out, 0, 2, "%s: %s, of which %s blocked in copies",
-              trace_program(page->model->trace), units_time((double)page->model->run_ns).text,
-              units_time((double)summary->blocked_in_copies_ns).text);
+    STYLED(page->out, STYLE_BOLD, text_say(page->out, 0, 2, say_run(page->summary)));
     text_line(page->out, "Savings are simulated. All other figures in this report are measured.");
     text_notes(page->out, page->model->notes);
     const char *power_mode = trace_fact(page->model->trace, "host.power_mode");
@@ -218,12 +178,10 @@ static void print_table(const struct page *page, const char *heading, GArray *ro
 {
     if (!rows->len)
         return;
-    fprintf(page->out, "\n%s\n", heading);
+    text_heading(page->out, heading);
     for (guint i = 0; i < MIN(rows->len, page->max_rows); i++)
         print_row(page, rows->data + (size_t)i * g_array_get_element_size(rows));
-    if (rows->len > page->max_rows)
-        text_line(page->out, "  ... and %s more; --all shows them",
-                  units_count(rows->len - page->max_rows).text);
+    text_rest(page->out, rows->len, page->max_rows);
 }
 
 void render_report_text(FILE *out, const struct summary *summary, const struct findings *findings,

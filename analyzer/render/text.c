@@ -1,21 +1,6 @@
 #include "render/text.h"
 
-char *text_escape(const char *text)
-{
-    GString *clean = g_string_new("");
-    while (*text) {
-        gunichar c = g_utf8_get_char_validated(text, -1);
-        GUnicodeType type = c >= (gunichar)-2 ? G_UNICODE_CONTROL : g_unichar_type(c);
-        if (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
-            type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR) {
-            g_string_append_printf(clean, "\\x%02x", (unsigned char)*text++);
-        } else {
-            g_string_append_unichar(clean, c);
-            text = g_utf8_next_char(text);
-        }
-    }
-    return g_string_free(clean, FALSE);
-}
+#include <unistd.h>
 
 static G_GNUC_PRINTF(1, 0) char *format_escaped(const char *format, va_list arguments)
 {
@@ -32,6 +17,33 @@ void text_line(FILE *out, const char *format, ...)
     fprintf(out, "%s\n", text);
 }
 
+static int char_width(gunichar c)
+{
+    return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+static long word_width(const char *word)
+{
+    long width = 0;
+    for (; *word; word = g_utf8_next_char(word))
+        width += char_width(g_utf8_get_char(word));
+    return width;
+}
+
+/* A word that is longer than a line is broken. Returns the column after it. */
+static long put_word(FILE *out, const char *word, long column, int hang)
+{
+    for (const char *next; *word; word = next) {
+        int width = char_width(g_utf8_get_char(word));
+        if (column + width > TEXT_COLUMNS)
+            column = fprintf(out, "\n%*s", hang, "") - 1;
+        next = g_utf8_next_char(word);
+        fwrite(word, 1, (size_t)(next - word), out);
+        column += width;
+    }
+    return column;
+}
+
 void text_wrap(FILE *out, int indent, int hang, const char *format, ...)
 {
     va_list arguments;
@@ -41,46 +53,34 @@ void text_wrap(FILE *out, int indent, int hang, const char *format, ...)
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     long column = fprintf(out, "%*s", indent, "");
     for (char **word = words; *word; word++) {
-        long width = g_utf8_strlen(*word, -1);
-        if (word != words && column + 1 + width > TEXT_COLUMNS)
+        if (word != words && column + 1 + word_width(*word) > TEXT_COLUMNS)
             column = fprintf(out, "\n%*s", hang, "") - 1;
         else if (word != words)
             column += fprintf(out, " ");
-        fputs(*word, out);
-        column += width;
+        column = put_word(out, *word, column, hang);
     }
     fputc('\n', out);
 }
 
-static const char *base_name(const char *path)
+void text_say(FILE *out, int indent, int hang, char *sentence)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    if (sentence)
+        text_wrap(out, indent, hang, "%s", sentence);
+    g_free(sentence);
 }
 
-/* "Class::method" of "library::detail::Class::method". */
-static const char *last_two_names(const char *function)
+void text_style(FILE *out, enum style style)
 {
-    const char *last = g_strrstr(function, "::");
-    const char *before = last ? g_strrstr_len(function, last - function, "::") : NULL;
-    return before ? before + 2 : function;
+    static const char *const codes[] = {"0", "1", "1;32", "1;33", "1;31"};
+    const char *refusal = g_getenv("NO_COLOR");
+    if (isatty(fileno(out)) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        fprintf(out, "\033[%sm", codes[style]);
 }
 
-static char *frame_place(const struct site_frame *frame)
+void text_heading(FILE *out, const char *heading)
 {
-    if (frame->place.line)
-        return g_strdup_printf("%s:%u", base_name(frame->place.file), frame->place.line);
-    if (*frame->place.function)
-        return g_strdup(last_two_names(frame->place.function));
-    return g_strdup_printf("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
-}
-
-char *text_place(const struct site *site)
-{
-    if (!site || !site->frame_count)
-        return g_strdup("an unknown site");
-    g_autofree char *place = frame_place(&site->frames[0]);
-    return g_strconcat(site->is_after ? "after " : "", place, NULL);
+    fputc('\n', out);
+    STYLED(out, STYLE_BOLD, text_line(out, "%s", heading));
 }
 
 void text_site(FILE *out, int indent, const char *prefix, const struct site *site)
@@ -90,14 +90,12 @@ void text_site(FILE *out, int indent, const char *prefix, const struct site *sit
         return;
     }
     const struct site_frame *own = &site->frames[0];
-    g_autofree char *place = text_place(site);
+    g_autofree char *place = site_place(site);
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%s%s %s %s", prefix, site->call,
                     site->is_after ? "on another thread," : "at", place);
     if (site->frame_count && *own->place.function)
-        g_string_append_printf(line, " in %s",
-                               own->place.line ? last_two_names(own->place.function)
-                                               : base_name(own->module));
+        g_string_append_printf(line, " in %s", frame_owner(own));
     for (uint32_t i = 1; i < site->frame_count; i++) {
         g_autofree char *caller = frame_place(&site->frames[i]);
         size_t column = (size_t)indent + line->len;
@@ -116,5 +114,5 @@ void text_notes(FILE *out, const GPtrArray *notes)
 void text_rest(FILE *out, guint count, guint max_rows)
 {
     if (count > max_rows)
-        text_line(out, "  ... and %u more; --all shows them", count - max_rows);
+        text_line(out, "  ... and %s more; --all shows them", units_count(count - max_rows).text);
 }

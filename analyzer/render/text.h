@@ -3,24 +3,37 @@
 
 #include <stdio.h>
 
-#include "model/model.h"
+#include "model/places.h"
+#include "util/escape.h"
 #include "util/units.h"
 
 #define TEXT_COLUMNS 80
-
-/* The text with invalid UTF-8, control and direction characters escaped. The caller frees it. */
-char *text_escape(const char *text);
 
 void text_line(FILE *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Wraps at spaces. The first line is indented by `indent`, and the others by `hang`. */
 void text_wrap(FILE *out, int indent, int hang, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
+/* Wraps a sentence and frees it. NULL prints nothing. */
+void text_say(FILE *out, int indent, int hang, char *sentence);
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_GOOD,
+    STYLE_DOUBTFUL,
+    STYLE_BAD,
+};
+
+/* It writes nothing unless the output is a terminal, and colour is welcome there. */
+void text_style(FILE *out, enum style style);
+#define STYLED(out, style, print) (text_style(out, style), print, text_style(out, STYLE_PLAIN))
+
+/* After an empty line. */
+void text_heading(FILE *out, const char *heading);
+
 /* "cudaMalloc at file:line in function, from file:line", wrapped and indented. */
 void text_site(FILE *out, int indent, const char *prefix, const struct site *site);
-
-/* "file:line", or the best that is known. The caller frees it. */
-char *text_place(const struct site *site);
 
 void text_notes(FILE *out, const GPtrArray *notes);
 

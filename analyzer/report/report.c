@@ -2,15 +2,17 @@
 
 #include <malloc.h>
 
-static void add_part(struct report *report)
+static void add_part(struct report *report, const struct onlooker *onlooker)
 {
     summary_add_part(report->summary);
     findings_add_part(&report->findings, report->summary);
+    if (onlooker)
+        onlooker->see_part(onlooker->data, report->summary);
 }
 
-static void finish(struct report *report)
+static void finish(struct report *report, const struct onlooker *onlooker)
 {
-    add_part(report);
+    add_part(report, onlooker);
     summary_finish(report->summary);
     findings_finish(&report->findings, report->summary->model);
 }
@@ -23,16 +25,16 @@ static void keep_pages(void)
 }
 
 bool report_gather(struct report *report, struct model *model, const struct profile *profile,
-                   GError **error)
+                   const struct onlooker *onlooker, GError **error)
 {
     *report = (struct report){summary_new(model), findings_new(profile)};
     while (model->trace->reader) {
         keep_pages();
-        add_part(report);
+        add_part(report, onlooker);
         if (!model_advance(model, error))
             return false;
     }
-    finish(report);
+    finish(report, onlooker);
     return true;
 }
 
@@ -40,7 +42,7 @@ void report_gather_whole(struct report *report, const struct model *model,
                          const struct profile *profile)
 {
     *report = (struct report){summary_new(model), findings_new(profile)};
-    finish(report);
+    finish(report, NULL);
 }
 
 void report_clear(struct report *report)

@@ -1,7 +1,5 @@
 #include "simulate/simulate.h"
 
-#include "simulate/timeline.h"
-
 #define MODEL_DOUBT 0.1 /* of what the profile prices, beyond its own ranges */
 #define REREAD_BYTES (16.0 * MIB)
 
@@ -61,8 +59,8 @@ struct estimates *simulate_pattern(const struct pattern *pattern, const struct p
         return estimates;
     struct cpu_plan *plan = cpu_plan_make(pattern, origin, profile);
     for (enum mode mode = 0; mode <= AS_RECORDED; mode++) {
-        struct scene scene = {
-            {pattern, mode, 1, NULL}, profile, plan, READING_LIKELY, GUESS_LIKELY};
+        struct scene scene = {{pattern, mode, 1, NULL}, profile,      plan,
+                              READING_LIKELY,           GUESS_LIKELY, NULL};
         estimates->modes[mode].unavailable = g_strdup(why_not(profile, &scene.layout));
         if (!estimates->modes[mode].unavailable)
             estimate_mode(&estimates->modes[mode], scene);
@@ -73,4 +71,19 @@ struct estimates *simulate_pattern(const struct pattern *pattern, const struct p
     for (guint i = 0; i < profile->notes->len; i++)
         g_ptr_array_add(estimates->notes, g_strdup(profile->notes->pdata[i]));
     return estimates;
+}
+
+const char *simulate_watched(const struct layout *layout, const struct profile *profile,
+                             const struct profile *origin, const struct watcher *watcher,
+                             double *run_ns)
+{
+    const char *why = why_not(profile, layout);
+    if (why)
+        return why;
+    double unused_ns[EXPENSE_COUNT];
+    struct cpu_plan *plan = cpu_plan_make(layout->pattern, origin, profile);
+    *run_ns = timeline_run(
+        &(struct scene){*layout, profile, plan, READING_LIKELY, GUESS_LIKELY, watcher}, unused_ns);
+    cpu_plan_free(plan);
+    return NULL;
 }

@@ -23,6 +23,14 @@ static uint64_t whole(double ns)
     return (uint64_t)CLAMP(ns + 0.5, 0, LONGEST_NS);
 }
 
+static void show(const struct timeline *timeline, const struct step *step, bool on_gpu,
+                 uint64_t start_ns, uint64_t end_ns)
+{
+    const struct watcher *watcher = timeline->scene->watcher;
+    if (watcher && end_ns > start_ns)
+        watcher->see(watcher->data, step, on_gpu, (struct interval){start_ns, end_ns});
+}
+
 static void wait_until(struct timeline *timeline, uint64_t done_ns)
 {
     const struct scene *scene = timeline->scene;
@@ -94,6 +102,7 @@ static void transfer(struct timeline *timeline, const struct step *step, enum mo
               extra_ns);
     start_ns = calendar_book(calendar, ready_ns, length_ns);
     horizon_advance(timeline->horizon, step->stream, start_ns + length_ns);
+    show(timeline, step, true, start_ns, start_ns + length_ns);
     timeline->now_ns += whole(price.call_ns);
     /* A pageable upload returns once it is staged, which it is as the stream gets to it. */
     if (mode == MODE_PAGEABLE && is_upload && (step->is_blocking || bytes > STAGED_BYTES))
@@ -134,6 +143,7 @@ static void launch(struct timeline *timeline, const struct step *step)
         (mode_shares(scene->layout.mode) && step->span_count))
         start_ns = calendar_book(&timeline->calendars[ENGINE_COMPUTE], start_ns, length_ns);
     horizon_advance(timeline->horizon, step->stream, start_ns + length_ns);
+    show(timeline, step, true, start_ns, start_ns + length_ns);
     timeline->now_ns += whole(price.call_ns);
 }
 
@@ -190,7 +200,9 @@ double timeline_run(const struct scene *scene, double expenses_ns[EXPENSE_COUNT]
         timeline.account.weight = segment->weight;
         for (uint32_t i = segment->first_step; i < segment->first_step + segment->step_count; i++) {
             pass_gap(&timeline, i);
+            uint64_t called_ns = timeline.now_ns;
             make_call(&timeline, pattern_step(pattern, i));
+            show(&timeline, pattern_step(pattern, i), false, called_ns, timeline.now_ns);
         }
         total_ns += segment->weight * (double)(timeline.now_ns - start_ns);
     }

@@ -5,12 +5,19 @@
 #include "replay/layout.h"
 #include "simulate/cpu_plan.h"
 
+/* Is told when a step's call holds the thread, and when its work runs on the GPU. */
+struct watcher {
+    void (*see)(void *data, const struct step *step, bool on_gpu, struct interval time);
+    void *data;
+};
+
 struct scene {
     struct layout layout;
     const struct profile *profile;
     const struct cpu_plan *plan;
     enum reading reading;
     enum guess guess;
+    const struct watcher *watcher; /* may be NULL */
 };
 
 /* The time of the whole program, with folded segments counted. */

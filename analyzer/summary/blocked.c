@@ -1,23 +1,6 @@
 /* Adds up the time that calls held their thread, by site and by what they were doing. */
 #include "summary/parts.h"
 
-/* Why the call holds its thread; NULL if it does not. */
-static const char *why_blocking(const struct model *model, const struct op *op)
-{
-    static const char *const reasons[] = {[HOLD_BLOCKING_COPY] = "blocking copy",
-                                          [HOLD_PAGEABLE_COPY] = "pageable async copy",
-                                          [HOLD_ALLOC] = "allocation",
-                                          [HOLD_FREE] = "free",
-                                          [HOLD_SYNC] = "synchronization"};
-    enum hold hold = op->hold;
-    /* Looking up a symbol allocates nothing. */
-    if ((hold == HOLD_ALLOC || hold == HOLD_FREE) &&
-        (!op->part_count ||
-         model_buffer(model, model_part(model, op, 0)->buffer)->memory == TRACE_MEMORY_SYMBOL))
-        return NULL;
-    return reasons[hold];
-}
-
 static void add_call(struct blocked_row *row, const struct model *model, uint32_t index)
 {
     const struct trace_call *call = model_call(model, index);
@@ -25,6 +8,7 @@ static void add_call(struct blocked_row *row, const struct model *model, uint32_
     uint64_t total_ns = call->end_ns - call->start_ns, wait_ns = model->wait_ns[index];
     row->count++;
     row->total_ns += total_ns;
+    row->in_copies_ns += op->shape->op == TRACE_OP_COPY ? total_ns : 0;
     row->wait_ns += wait_ns;
     *(op->shape->op == TRACE_OP_COPY ? &row->transfer_ns : &row->allocation_ns) +=
         total_ns - wait_ns;
@@ -44,15 +28,12 @@ void summarize_blocked(struct summary *summary)
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
         struct blocked_row fresh = {
-            .site = op->site, .reason = why_blocking(model, op), .is_split = true};
+            .site = op->site, .reason = model_why_blocking(model, op), .is_split = true};
         if (!op_ran(op) || !fresh.reason)
             continue;
         add_call(index_item(index, (struct key){op->site, 0, 0}, summary->blocked_sites, &fresh),
                  model, i);
         add_call(&summary->blocked, model, i);
-        if (op->shape->op == TRACE_OP_COPY)
-            summary->blocked_in_copies_ns +=
-                model_call(model, i)->end_ns - model_call(model, i)->start_ns;
     }
 }
 

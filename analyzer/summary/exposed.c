@@ -1,6 +1,7 @@
 /* Adds up the copies' time that no kernel overlapped, by site and by what was in the way. */
 #include <math.h>
 
+#include "model/places.h"
 #include "summary/parts.h"
 
 #define CHUNK_COST_NS 20000.0 /* about what the calls for one more chunk take */
@@ -106,4 +107,29 @@ void finish_exposed(struct summary *summary)
     FOR_EACH(struct exposed_row, row, summary->exposed)
         choose_chunks(row);
     g_array_sort(summary->exposed, by_time);
+}
+
+guint summary_count_obstacles(const struct summary *summary)
+{
+    guint count = 0;
+    if (!summary->model->has_timings || !summary->overlap.possible_ns ||
+        overlap_share(&summary->overlap) >= GOOD_OVERLAP)
+        return 0;
+    FOR_EACH(struct exposed_row, row, summary->exposed)
+        count += !count || time_is_notable(row->exposed_ns, summary->model->run_ns);
+    return count;
+}
+
+char *exposed_explain(const struct model *model, const struct exposed_row *row)
+{
+    const struct site *culprit = model_site(model, row->culprit);
+    g_autofree char *place = site_place(culprit);
+    GString *text = g_string_new(obstacle_texts[row->obstacle].why);
+    if (culprit)
+        g_string_append_printf(text, " (%s at %s)", culprit->call, place);
+    if (row->change)
+        g_string_append_printf(text, "; %s", row->change);
+    if (row->chunks)
+        g_string_append_printf(text, " (%u chunks, %u streams)", row->chunks, row->streams);
+    return g_string_free(text, FALSE);
 }

@@ -73,7 +73,7 @@ void summarize_kernels(struct summary *summary, const uint32_t *buffer_rows)
     struct tallying tallying = {summary, index, buffer_rows, rows};
     FOR_EACH(struct trace_work, work, model->trace->works) {
         const struct trace_work_shape *shape = trace_work_shape(model->trace, work);
-        if (shape->kind == TRACE_WORK_KERNEL && summary_counts_work(model, work))
+        if (shape->kind == TRACE_WORK_KERNEL && model_counts_work(model, work))
             add_kernel(&tallying, shape->name,
                        work->call == NONE ? NULL : model_op(model, work->call), work);
     }

@@ -49,10 +49,4 @@ void finish_phases(struct summary *summary);
 /* Returns where each row has gone, or NONE. */
 uint32_t *finish_buffers(struct summary *summary);
 void finish_kernels(struct summary *summary, const uint32_t *buffer_rows);
-
-/* In an incomplete trace, work without a call may only have lost its tie, and its call counts. */
-static inline bool summary_counts_work(const struct model *model, const struct trace_work *work)
-{
-    return work->call != NONE || trace_work_shape(model->trace, work)->in_graph ||
-           trace_is_complete(model->trace);
-}
+void finish_sites(struct summary *summary);

@@ -1,7 +1,7 @@
 /* Adds up calls by the named ranges that they began in. */
+#include "model/ranges.h"
 #include "summary/parts.h"
 
-#define MAX_OPEN 256 /* the oldest is then taken never to end */
 #define MAX_ROWS 4096
 
 static struct phase_row *row_at(const struct summary *summary, uint32_t row)
@@ -53,7 +53,7 @@ static void begin_phase(struct summary *summary, const struct trace_mark *mark)
     if (summary->phases->len == MAX_ROWS && index_get(grouping->phases, key) == NONE)
         return;
     ((struct phase_row *)index_item(grouping->phases, key, summary->phases, &fresh))->count++;
-    if (grouping->open_phases->len == MAX_OPEN)
+    if (grouping->open_phases->len == MAX_OPEN_RANGES)
         end_phase(summary, 0, mark->time_ns);
     array_add(grouping->open_phases, &(struct open_phase){mark->id, mark->time_ns, thread,
                                                           index_get(grouping->phases, key)});

@@ -10,6 +10,7 @@ struct summary *summary_new(const struct model *model)
                                 .transfers = ARRAY_OF(struct transfer_row),
                                 .blocked_sites = ARRAY_OF(struct blocked_row),
                                 .kernels = ARRAY_OF(struct kernel_row),
+                                .sites = ARRAY_OF(struct site_row),
                                 .pagings = ARRAY_OF(struct paging_row),
                                 .activity = g_new0(struct activity, 1),
                                 .gpu_node = NONE,
@@ -56,6 +57,7 @@ void summary_finish(struct summary *summary)
     finish_calls(summary);
     g_autofree uint32_t *buffer_rows = finish_buffers(summary);
     finish_kernels(summary, buffer_rows);
+    finish_sites(summary);
 }
 
 static void grouping_free(struct grouping *grouping)
@@ -76,9 +78,12 @@ void summary_free(struct summary *summary)
         g_free(row->short_name);
         g_array_unref(row->buffer_rows);
     }
-    GArray *arrays[] = {summary->overlaps,  summary->exposed,       summary->buffers,
-                        summary->transfers, summary->blocked_sites, summary->kernels,
-                        summary->pagings,   summary->calls,         summary->phases};
+    FOR_EACH(struct site_row, row, summary->sites)
+        g_free(row->what);
+    GArray *arrays[] = {summary->sites,   summary->overlaps,  summary->exposed,
+                        summary->buffers, summary->transfers, summary->blocked_sites,
+                        summary->kernels, summary->pagings,   summary->calls,
+                        summary->phases};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     grouping_free(summary->grouping);

@@ -35,6 +35,14 @@ static inline void overlap_add(struct overlap *sum, const struct overlap *part)
     sum->possible_ns += part->possible_ns;
 }
 
+#define GOOD_OVERLAP 0.8 /* of what is possible; then there is nothing to explain */
+
+/* Of what is possible, which must not be 0. */
+static inline double overlap_share(const struct overlap *overlap)
+{
+    return (double)overlap->overlapped_ns / (double)overlap->possible_ns;
+}
+
 /* Copies from one site that no kernel overlapped, for one reason. */
 struct exposed_row {
     uint32_t site;
@@ -47,6 +55,9 @@ struct exposed_row {
     uint64_t hideable_ns;
     uint32_t chunks, streams;
 };
+
+/* The obstacle, who is at fault, and what to do about it. The caller frees it. */
+char *exposed_explain(const struct model *model, const struct exposed_row *row);
 
 struct buffer_row {
     const char *kind;
@@ -71,7 +82,7 @@ struct transfer_row {
 struct blocked_row {
     uint32_t site;
     const char *reason;
-    uint64_t count, total_ns;
+    uint64_t count, total_ns, in_copies_ns;
     bool is_split; /* false if GPU timings would be needed to tell the next three apart */
     uint64_t wait_ns, transfer_ns, allocation_ns;
 };
@@ -106,17 +117,28 @@ struct phase_row {
     struct amount copies[2]; /* uploads, downloads */
 };
 
+/* The other rows again, added up for one site. */
+struct site_row {
+    uint32_t site;
+    const char *role; /* a direction, a kernel's name or the like, whatever the mode */
+    char *what;       /* the same with its modes: "pageable > device" */
+    uint64_t count, bytes, bus_bytes, pageable_bytes;
+    uint64_t blocked_ns, in_copies_ns, gpu_ns, exposed_ns;
+};
+
 struct summary {
     const struct model *model;
     struct activity *activity;
     struct totals totals;
     struct overlap overlap; /* summed over `overlaps`, which has one for each GPU */
     struct blocked_row blocked;
-    uint64_t blocked_in_copies_ns, thread_count;
+    uint64_t thread_count;
     uint32_t gpu_node,
         far_node; /* of a GPU, and of pinned memory elsewhere that it copies; or NONE */
     GArray *overlaps, *exposed, *buffers, *transfers, *blocked_sites, *kernels, *pagings, *calls;
-    GArray *phases; /* each before those inside it, in order of first start */
+    GArray *sites;           /* this and the next only once it is finished */
+    uint64_t pageable_bytes; /* copied between pageable memory and a GPU */
+    GArray *phases;          /* each before those inside it, in order of first start */
     struct grouping *grouping;
 };
 
@@ -125,6 +147,9 @@ struct summary *summary_new(const struct model *model);
 void summary_add_part(struct summary *summary);
 void summary_finish(struct summary *summary);
 void summary_free(struct summary *summary);
+
+/* How many of the first exposed rows are worth telling. */
+guint summary_count_obstacles(const struct summary *summary);
 
 /* The smallest size in a class of the histogram. */
 static inline uint64_t size_class_start(unsigned size_class)

@@ -29,7 +29,7 @@ void summarize_totals(struct summary *summary)
 {
     const struct model *model = summary->model;
     FOR_EACH(struct trace_work, work, model->trace->works)
-        if (summary_counts_work(model, work))
+        if (model_counts_work(model, work))
             totals_count_work(&summary->totals, trace_work_shape(model->trace, work));
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);

@@ -92,7 +92,7 @@ static void add_uncalled(struct summary *summary, GHashTable *index, const struc
     const struct trace_work_shape *shape = trace_work_shape(model->trace, work);
     const struct op *op = work->call == NONE ? NULL : model_op(model, work->call);
     if (shape->kind != TRACE_WORK_COPY || (op && op->shape->op == TRACE_OP_COPY) ||
-        !summary_counts_work(model, work))
+        !model_counts_work(model, work))
         return;
     struct transfer_row fresh = {.site = op ? op->site : NONE,
                                  .direction = direction_between(shape->to, shape->from),

@@ -63,3 +63,16 @@ char *name_shorten(const char *symbol)
         g_string_assign(name, symbol);
     return g_string_free(name, FALSE);
 }
+
+GHashTable *name_cache_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+}
+
+const char *name_cached(GHashTable *cache, const char *symbol, char *(*make)(const char *symbol))
+{
+    char *name = g_hash_table_lookup(cache, symbol);
+    if (!name)
+        g_hash_table_insert(cache, (char *)symbol, name = make(symbol));
+    return name;
+}

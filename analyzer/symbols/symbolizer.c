@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "symbols/names.h"
+#include "util/files.h"
 
 struct module_file {
     bool tried;
@@ -48,15 +49,16 @@ static bool has_build_id(Dwfl_Module *module, const char *wanted)
 
 /* Returns why the file is not the one that was recorded, or NULL. */
 static const char *open_file(struct module_file *file, const struct trace *trace,
-                             const struct trace_module *recorded)
+                             const struct trace_module *recorded, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
     struct stat status;
-    if (stat(recorded->path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return "is not on this machine";
+    dwfl_end(file->session);
     file->session = dwfl_begin(&callbacks);
-    Dwfl_Module *module = dwfl_report_elf(file->session, "", recorded->path, -1, 0, true);
+    Dwfl_Module *module = dwfl_report_elf(file->session, "", path, -1, 0, true);
     if (!module || dwfl_report_end(file->session, NULL, NULL) != 0)
         return "cannot be read";
     if (!has_build_id(module, recorded->build_id) ||
@@ -66,6 +68,18 @@ static const char *open_file(struct module_file *file, const struct trace *trace
     return NULL;
 }
 
+/* Only a build id can show that a file in another place is the same. */
+static const char *find_file(struct module_file *file, const struct trace *trace,
+                             const struct trace_module *recorded)
+{
+    g_autoptr(GPtrArray) paths =
+        file_candidates(recorded->path, *recorded->build_id ? trace->search_folders : NULL);
+    const char *problem = open_file(file, trace, recorded, recorded->path);
+    for (guint i = 1; i < paths->len && !file->module; i++)
+        open_file(file, trace, recorded, paths->pdata[i]);
+    return file->module ? NULL : problem;
+}
+
 static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
 {
     g_array_set_size(symbolizer->files, symbolizer->trace->modules->len);
@@ -73,12 +87,12 @@ static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
     if (!file->tried) {
         const struct trace_module *recorded =
             AT(symbolizer->trace->modules, struct trace_module, index);
-        const char *problem = open_file(file, symbolizer->trace, recorded);
+        const char *problem = find_file(file, symbolizer->trace, recorded);
         file->tried = true;
         if (problem)
             ADD_NOTE(symbolizer->notes,
-                     "%s %s, so its sites are shown as addresses. A trace "
-                     "from `memspy record` carries its source lines.",
+                     "%s %s, so its sites are shown as addresses. Give --search the folder "
+                     "of that build. A trace from `memspy record` carries its source lines.",
                      recorded->path, problem);
     }
     return file->module;

@@ -8,6 +8,27 @@
 
 #define RECORD_BYTES (64 * KIB)
 
+/* One that is too long is left out, and is looked up when the trace is read. */
+static void put_record(struct trace_encoder *out, enum trace_record type,
+                       const struct trace_encoder *record)
+{
+    if (record->overflowed)
+        return;
+    trace_put_tag(out, type, record->used);
+    memcpy(out->bytes + out->used, record->bytes, record->used);
+    out->used += record->used;
+}
+
+static void put_digest(struct trace_encoder *out, const struct trace_fact *fact)
+{
+    uint8_t bytes[RECORD_BYTES];
+    struct trace_encoder record = TRACE_ENCODER(bytes);
+    trace_put_string(&record, fact->key);
+    trace_put_string(&record, fact->value);
+    if (g_str_has_prefix(fact->key, TRACE_FACT_SOURCE))
+        put_record(out, TRACE_RECORD_FACT, &record);
+}
+
 static void put_symbol(struct trace_encoder *out, const struct trace *trace,
                        const struct trace_symbol *symbol)
 {
@@ -22,20 +43,25 @@ static void put_symbol(struct trace_encoder *out, const struct trace *trace,
         trace_put_string(&record, place->file);
         trace_put(&record, place->line);
     }
-    if (record.overflowed)
-        return; /* it is looked up when the trace is read */
-    trace_put_tag(out, TRACE_RECORD_SYMBOL, record.used);
-    memcpy(out->bytes + out->used, record.bytes, record.used);
-    out->used += record.used;
+    put_record(out, TRACE_RECORD_SYMBOL, &record);
 }
 
-/* Fills a zeroed chunk with symbols from *next on. */
+static uint32_t count_items(const struct trace *trace)
+{
+    return trace->symbols->len + trace->facts->len;
+}
+
+/* Fills a zeroed chunk with the symbols and then the digests, from *next on. */
 static void fill_chunk(struct trace_chunk *chunk, const struct trace *trace, uint32_t *next)
 {
     struct trace_encoder out = {.bytes = (uint8_t *)(chunk + 1),
                                 .capacity = TRACE_MAX_CHUNK_BYTES - sizeof(*chunk)};
-    while (*next < trace->symbols->len && out.capacity - out.used >= 2 * RECORD_BYTES)
-        put_symbol(&out, trace, AT(trace->symbols, struct trace_symbol, (*next)++));
+    for (; *next < count_items(trace) && out.capacity - out.used >= 2 * RECORD_BYTES; ++*next) {
+        if (*next < trace->symbols->len)
+            put_symbol(&out, trace, AT(trace->symbols, struct trace_symbol, *next));
+        else
+            put_digest(&out, AT(trace->facts, struct trace_fact, *next - trace->symbols->len));
+    }
     chunk->magic = TRACE_CHUNK_MAGIC;
     chunk->size_bytes = (uint32_t)trace_round_up(sizeof(*chunk) + out.used, TRACE_BLOCK_BYTES);
     chunk->lane = TRACE_SYMBOL_LANE;
@@ -45,7 +71,7 @@ static void fill_chunk(struct trace_chunk *chunk, const struct trace *trace, uin
 
 static bool write_chunks(int fd, const struct trace *trace)
 {
-    for (uint32_t next = 0, sequence = 0; next < trace->symbols->len; sequence++) {
+    for (uint32_t next = 0, sequence = 0; next < count_items(trace); sequence++) {
         g_autofree struct trace_chunk *chunk = g_malloc0(TRACE_MAX_CHUNK_BYTES);
         fill_chunk(chunk, trace, &next);
         chunk->sequence = sequence;

@@ -1,4 +1,5 @@
-/* Appends a trace's resolved symbols to its file, so that it names its sites on any machine. */
+/* Appends a trace's resolved symbols and its sources' digests to its file, so that it names its
+ * sites on any machine. */
 #pragma once
 
 #include "trace/trace.h"

@@ -110,7 +110,8 @@ struct trace {
     char *path;
     struct trace_header header;
     int64_t modified_s;
-    bool is_cut; /* part of the file is missing */
+    bool is_cut;                 /* part of the file is missing */
+    char *const *search_folders; /* for programs and sources that have moved; or NULL */
 
     GMappedFile *file; /* which captured pieces point into */
     struct trace_deep *deep;

@@ -1,7 +1,21 @@
-/* Reads what the kernel tells in /proc and /sys. */
+/* Small jobs on files. */
 #pragma once
+
+#include <time.h>
 
 #include "util/common.h"
 
 /* The rest of the first line that has the label, or NULL. The caller frees it. */
 char *file_line(const char *path, const char *label);
+
+/* With the files in it. */
+void file_remove_folder(const char *folder);
+
+/* Where a file that has moved may be now: its own path, then each of its tails under each of the
+ * NULL-ended folders, which may be NULL. */
+GPtrArray *file_candidates(const char *path, char *const *folders);
+
+static inline int64_t file_time_ns(struct timespec time)
+{
+    return (int64_t)CLAMP(time.tv_sec, 0, INT64_MAX / 1000000000 - 1) * 1000000000 + time.tv_nsec;
+}

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+static const char *const time_units[] = {"ns", "us", "ms", "s", NULL};
+
 /* Three significant digits, without trailing zeros. */
 static struct figure scaled(double value, double step, const char *const *units)
 {
@@ -15,7 +17,7 @@ static struct figure scaled(double value, double step, const char *const *units)
 
 struct figure units_time(double ns)
 {
-    return scaled(ns, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+    return scaled(ns, 1000, time_units);
 }
 
 struct figure units_bytes(uint64_t bytes)
@@ -65,5 +67,38 @@ bool units_parse_bytes(const char *text, uint64_t *bytes)
     if ((*rest && g_ascii_strcasecmp(rest, "B") != 0) || value >= (double)INT64_MAX)
         return false;
     *bytes = (uint64_t)value;
+    return true;
+}
+
+/* The text after a plain decimal number and its spaces, or NULL. */
+static const char *read_number(const char *text, double *value)
+{
+    char *rest;
+    *value = g_ascii_strtod(text, &rest);
+    size_t length = (size_t)(rest - text);
+    return length && length < 20 && strspn(text, "0123456789.") == length ? rest + strspn(rest, " ")
+                                                                          : NULL;
+}
+
+bool units_parse_time(const char *text, double *ns)
+{
+    double value;
+    const char *rest = read_number(text, &value);
+    for (const char *const *unit = time_units; rest && *unit; unit++, value *= 1000) {
+        if (strcmp(rest, *unit) == 0) {
+            *ns = value;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool units_parse_share(const char *text, double *share)
+{
+    double value;
+    const char *rest = read_number(text, &value);
+    if (!rest || (*rest ? strcmp(rest, "%") != 0 : value > 1))
+        return false;
+    *share = *rest ? value / 100 : value;
     return true;
 }

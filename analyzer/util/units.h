@@ -18,3 +18,9 @@ struct figure units_counted(uint64_t count, const char *noun);
 
 /* Reads "512M", "1.5 GiB" or "4096". Suffixes are powers of 1024. */
 bool units_parse_bytes(const char *text, uint64_t *bytes);
+
+/* Reads "200ms" or "1.5 s"; the unit is required. */
+bool units_parse_time(const char *text, double *ns);
+
+/* Reads "0.8" or "80%". A plain number must not exceed 1. */
+bool units_parse_share(const char *text, double *share);

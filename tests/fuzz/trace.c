@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     struct model *model = model_build(trace);
     struct report report;
-    if (report_gather(&report, model, NULL, NULL))
+    if (report_gather(&report, model, NULL, NULL, NULL))
         json_decref(render_report_json(report.summary, &report.findings));
     if (!trace_is_in_parts(trace))
         pattern_free(pattern_build(model, NULL, NULL));

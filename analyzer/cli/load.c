@@ -1,0 +1,104 @@
+#include "cli/load.h"
+
+#include <sys/stat.h>
+
+#include "cli/steps.h"
+#include "trace/reader.h"
+#include "util/files.h"
+#include "util/units.h"
+
+/* Replays need every call at once, in about eight times the memory that the file takes. */
+#define MAX_WHOLE_BYTES GIB
+
+static char **search_folders;
+
+static gboolean add_folder(const char *option, const char *value, gpointer data, GError **error)
+{
+    (void)data;
+    guint count = search_folders ? g_strv_length(search_folders) : 0;
+    search_folders = g_renew(char *, search_folders, count + 2);
+    search_folders[count] = g_strdup(value);
+    search_folders[count + 1] = NULL;
+    return g_file_test(value, G_FILE_TEST_IS_DIR) ||
+           FAIL(error, "%s needs a folder, not \"%s\"", option, value);
+}
+
+const GOptionEntry load_options[] = {{"search", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
+                                      add_folder, "Look here for programs and sources that moved",
+                                      "FOLDER"},
+                                     {0}};
+
+char *load_find_newest(GError **error)
+{
+    g_autoptr(GPtrArray) paths = trace_list_folder(".", error);
+    const char *newest = NULL;
+    int64_t newest_ns = 0;
+    for (guint i = 0; paths && i < paths->len; i++) {
+        struct stat status;
+        if (stat(paths->pdata[i], &status) != 0 || file_time_ns(status.st_mtim) < newest_ns ||
+            !trace_peek(paths->pdata[i], &(struct trace_header){0}))
+            continue;
+        newest = paths->pdata[i];
+        newest_ns = file_time_ns(status.st_mtim);
+    }
+    char *name = newest ? g_path_get_basename(newest) : NULL;
+    if (name)
+        cli_say("taking the newest trace, %s", name);
+    else if (paths)
+        (void)FAIL(error, "there is no trace in this folder. Name one, or record one: memspy "
+                          "record -- ./app");
+    return name;
+}
+
+static struct model *build(struct trace *trace)
+{
+    if (!trace)
+        return NULL;
+    trace->search_folders = search_folders;
+    return model_build(trace);
+}
+
+struct model *load_model(const char *path, GError **error)
+{
+    if (trace_measure_records(path) > MAX_WHOLE_BYTES) {
+        (void)FAIL(error,
+                   "%s has more than %s of calls, which is too much to replay. Record a part of "
+                   "the run, with --delay and --duration.",
+                   path, units_bytes(MAX_WHOLE_BYTES).text);
+        return NULL;
+    }
+    struct trace *trace = trace_read(path, error);
+    return build(trace);
+}
+
+struct model *load_first_part(const char *path, GError **error)
+{
+    struct trace *trace = trace_read_part(path, TRACE_PART_CALLS, error);
+    return build(trace);
+}
+
+void unload_model(struct model *model)
+{
+    struct trace *trace = model->trace;
+    model_free(model);
+    trace_free(trace);
+}
+
+bool examine(struct model *model, const struct onlooker *onlooker, struct examined *examined,
+             GError **error)
+{
+    *examined = (struct examined){.model = model};
+    if (model)
+        examined->profile = machine_load(model, error);
+    return model && !*error &&
+           report_gather(&examined->report, model, examined->profile, onlooker, error);
+}
+
+void examined_clear(struct examined *examined)
+{
+    if (examined->report.summary)
+        report_clear(&examined->report);
+    profile_free(examined->profile);
+    if (examined->model)
+        unload_model(examined->model);
+}

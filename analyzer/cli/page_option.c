@@ -1,0 +1,73 @@
+/* --html: gathers what the page shows, and writes it. */
+#include "chart/measured.h"
+#include "chart/predicted.h"
+#include "cli/output.h"
+#include "cli/steps.h"
+#include "render/page.h"
+
+char *page_path;
+static gboolean shows_source = TRUE;
+
+const GOptionEntry page_options[] = {
+    {"html", 0, 0, G_OPTION_ARG_FILENAME, &page_path, "Write the report as one page", "FILE"},
+    {"no-source", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &shows_source,
+     "Keep source lines out of that page", NULL},
+    {0}};
+
+bool page_check_options(GError **error)
+{
+    if (!page_path)
+        return shows_source || FAIL(error, "--no-source is for a page. Add --html FILE.");
+    if (strcmp(page_path, "-") == 0)
+        return FAIL(error, "a page needs a file. Give --html one, such as report.html.");
+    return output_check(page_path, (const char *[]){".html", ".htm", NULL}, error);
+}
+
+static struct chart *predict(const struct replayed *replayed, const struct profile *profile,
+                             const char **why_not)
+{
+    const struct advice *advice = &replayed->advice;
+    *why_not = !advice_has_times(advice) ? "no modes were compared"
+               : !profile ? "it is simulated from a profile, which `memspy calibrate` makes"
+                          : NULL;
+    if (*why_not)
+        return NULL;
+    bool is_other = machine_has_other_gpu(replayed->pattern, profile);
+    struct profile *origin =
+        is_other ? machine_load_recorded(replayed->pattern->model, NULL) : NULL;
+    struct chart *chart =
+        predicted_chart(replayed->pattern, advice->is_change ? advice->mode : MODE_NONE, profile,
+                        is_other ? origin : profile, why_not);
+    profile_free(origin);
+    return chart;
+}
+
+static bool write_page(const struct page_content *content, GError **error)
+{
+    struct output output;
+    if (!output_open(&output, page_path, error))
+        return false;
+    render_page(output.file, content);
+    return output_close(&output, error);
+}
+
+bool page_gather_and_write(struct report *report, struct model *model,
+                           const struct profile *profile, const struct replayed *replayed,
+                           const char *why_no_advice, GError **error)
+{
+    struct measured_chart measured;
+    struct onlooker onlooker = measured_chart_begin(&measured);
+    struct page_content content = {.report = report,
+                                   .advice = replayed ? &replayed->advice : NULL,
+                                   .measured = measured.chart,
+                                   .why_no_advice = why_no_advice,
+                                   .shows_source = shows_source};
+    bool is_sound = report_gather(report, model, profile, &onlooker, error);
+    struct chart *predicted =
+        is_sound && replayed ? predict(replayed, profile, &content.why_no_prediction) : NULL;
+    content.predicted = predicted;
+    is_sound = is_sound && write_page(&content, error);
+    chart_free(predicted);
+    measured_chart_clear(&measured);
+    return is_sound;
+}

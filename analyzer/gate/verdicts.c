@@ -1,0 +1,88 @@
+#include "gate/verdicts.h"
+
+#include "model/touches.h"
+#include "util/units.h"
+
+struct verdict *verdict_add(GArray *verdicts, const char *rule, bool passes, char *text)
+{
+    struct verdict verdict = {rule, passes ? OUTCOME_PASSED : OUTCOME_FAILED, text,
+                              ARRAY_OF(struct offence)};
+    uint32_t index = array_add(verdicts, &verdict);
+    return AT(verdicts, struct verdict, index);
+}
+
+void verdict_blame(struct verdict *verdict, uint32_t site, char *text)
+{
+    if (verdict->outcome == OUTCOME_FAILED)
+        array_add(verdict->offences, &(struct offence){site, text});
+    else
+        g_free(text);
+}
+
+static const char *find_hole(const struct summary *summary)
+{
+    const struct trace *trace = summary->model->trace;
+    if (!trace_is_complete(trace))
+        return "is incomplete. Record a run that ends normally, on a disk with room";
+    if (trace->header.dropped_records)
+        return "lost some records. Record a shorter part of the run";
+    if (trace_fact(trace, TRACE_FACT_NO_HOOK))
+        return "lacks calls that this memspy does not know. Record with a newer one";
+    if (!summary->model->tally.has_work)
+        return "has no copy and no kernel. Check that the program used the GPU while it was "
+               "recorded";
+    return NULL;
+}
+
+static const char *find_unmet(const struct report *report, unsigned needs)
+{
+    const struct model *model = report->summary->model;
+    if (needs & NEEDS_TIMINGS && (!model->has_timings || model->tally.untimed_launches))
+        return "lacks GPU timings. Record with --depth timeline and no other profiler; `memspy "
+               "doctor` checks CUPTI";
+    if (needs & NEEDS_PROFILE && !report->findings.profile)
+        return "is from a GPU that has no profile. Run `memspy calibrate` there, or give --machine";
+    if (needs & NEEDS_WHOLE_RUN && trace_fact(model->trace, TRACE_FACT_LIMITED))
+        return "has only a part of the run. Record all of it";
+    if (needs & NEEDS_ARGUMENTS && (model->tally.partial_calls || model->tally.has_graphs))
+        return "does not tell which buffers all kernels use. That takes a driver for CUDA 12.4 or "
+               "later, and a run without graphs";
+    if (needs & NEEDS_PAGING &&
+        (!model->has_timings || trace_fact(model->trace, TRACE_FACT_NO_PAGING)))
+        return "has no counts of page faults. `memspy report` says why";
+    if (needs & NEEDS_DEEP && !trace_fact(model->trace, TRACE_FACT_DEEP))
+        return "is not deep. Record with --depth deep";
+    if (needs & NEEDS_TOUCHES && !touches_are_measured(model))
+        return "does not tell what the CPU touched. `memspy doctor` says why";
+    return NULL;
+}
+
+bool verdict_lacks(GArray *verdicts, const char *rule, const struct report *report, unsigned needs,
+                   const char *whose)
+{
+    const char *lack = find_hole(report->summary);
+    lack = lack ? lack : find_unmet(report, needs);
+    if (lack)
+        verdict_add(verdicts, rule, false, g_strdup_printf("%s %s", whose, lack))->outcome =
+            OUTCOME_UNKNOWN;
+    return lack;
+}
+
+void verdict_blame_exposed(struct verdict *verdict, const struct summary *summary)
+{
+    FOR_EACH(struct exposed_row, row, summary->exposed) {
+        g_autofree char *why = exposed_explain(summary->model, row);
+        if (row == AT(summary->exposed, struct exposed_row, 0) ||
+            time_is_notable(row->exposed_ns, summary->overlap.copy_ns))
+            verdict_blame(verdict, row->site,
+                          g_strdup_printf("%s not overlapped: %s",
+                                          units_time((double)row->exposed_ns).text, why));
+    }
+}
+
+void verdict_blame_finding(struct verdict *verdict, const struct finding *finding)
+{
+    verdict_blame(
+        verdict, finding->site,
+        g_strdup_printf("%s: %s. Change: %s", finding->id, finding->evidence, finding->change));
+}

@@ -1,0 +1,39 @@
+// Each finding with its evidence, its change, its source lines and a way to its place in time.
+
+function excerpt(site) {
+    if (!site?.excerpt)
+        return null;
+    const {lines, first_line, why_not} = site.excerpt;
+    if (why_not)
+        return paragraph(`No source is shown: ${why_not}.`, 'p.faint');
+    const line = (text, number) =>
+        number === site.line ? element('mark', {}, `> ${String(number).padStart(4)}  ${text}`)
+                             : element('span', {}, `  ${String(number).padStart(4)}  ${text}`);
+    return element('pre', {tabindex : 0}, lines.map((text, i) => line(text, first_line + i)));
+}
+
+function findingCard(finding, index) {
+    const saving = finding.saving && `: ${finding.saving}${finding.headline ? ', simulated' : ''}`;
+    return element(`article.card.finding${finding.headline ? '.headline' : ''}`,
+                   {id : `finding-${index}`, tabindex : -1}, element('h3', {}, finding.id, saving),
+                   element('p', {}, siteLine(finding.site)), excerpt(siteOf(finding.site)),
+                   element('p', {}, element('b', {}, 'Seen: '), `${finding.evidence}.`),
+                   element('p', {}, element('b', {}, 'Change: '), `${finding.change}.`),
+                   hasLandmark(finding.site) &&
+                       button('Show on the timeline', () => showOnTimeline(finding.site)));
+}
+
+function showFindings() {
+    const cards = data.findings.map(findingCard);
+    const told = Math.min(data.findings.filter(finding => !finding.minor).length, 10);
+    const none = data.report.gpu_timings ? 'No finding would save 1% of the run.'
+                                         : 'Without GPU timings, few findings can be made.';
+    addTo('findings', !data.findings[0]?.headline && paragraph(none), cards.slice(0, told),
+          cards.length > told &&
+              element('details', {},
+                      element('summary', {}, `Smaller findings (${cards.length - told})`),
+                      cards.slice(told)),
+          paragraph(data.pricing, 'p.faint'),
+          data.obstacles.length && paragraph('Why copies did not overlap, measured', 'h3'),
+          list(data.obstacles));
+}

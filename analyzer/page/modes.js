@@ -1,0 +1,78 @@
+// A bar for each mode, with its range and where its time goes.
+
+const EXPENSES = {
+    allocation_ns : 'allocation',
+    transfers_ns : 'transfers',
+    faults_ns : 'faults',
+    cpu_access_ns : 'CPU access',
+    kernels_ns : 'kernels',
+};
+
+function modeRows(advice) {
+    const replay = advice.replay;
+    const rows = advice.ranking.map(
+        mode => ({
+            name : mode || 'mixed',
+            isNow : replay.mixed ? !mode : mode === replay.recorded_mode,
+            isChosen : replay.recommendation.is_change && mode === replay.recommendation.mode,
+            ...(mode ? replay.modes[mode] : replay.as_recorded),
+        }));
+    return replay.by_buffer ? [ {name : 'by buffer', ...replay.by_buffer.time}, ...rows ] : rows;
+}
+
+// Expenses can overlap. Where they add up to more than the time, they keep their proportions.
+function modeBar(mode, longestNs) {
+    const percent = ns => `${100 * ns / longestNs}%`;
+    const spentNs = Object.values(mode.spent).reduce((sum, ns) => sum + ns);
+    const part = (key, name, ns) =>
+        ns > 0 && element(`span.${key}`,
+                          {title : `${name}: ${formatTime(ns)}`, style : {flex : `${ns} 0 0`}});
+    const parts = Object.entries(EXPENSES).map(([ key, name ]) => part(key, name, mode.spent[key]));
+    const range = {left : percent(mode.low_ns), width : percent(mode.high_ns - mode.low_ns)};
+    return element('div.track', {'aria-hidden' : true},
+                   element('div.stack', {style : {width : percent(mode.predicted_ns)}}, parts,
+                           part('rest', 'the rest', mode.predicted_ns - spentNs)),
+                   element('div.range', {style : range}));
+}
+
+function modeRow(mode, longestNs) {
+    const suffix = mode.isChosen ? ' (recommended)' : mode.isNow ? ' (now)' : '';
+    const cells = mode.unavailable
+                      ? element('td.faint', {colspan : 3}, `not available: ${mode.unavailable}`)
+                      : [
+                            element('td.number', {}, formatTime(mode.predicted_ns)),
+                            element('td.number.faint', {},
+                                    `${formatTime(mode.low_ns)} to ${formatTime(mode.high_ns)}`),
+                            element('td.plot', {}, modeBar(mode, longestNs))
+                        ];
+    return element(mode.isChosen ? 'tr.chosen' : 'tr', {},
+                   element('th', {scope : 'row'}, mode.name + suffix), cells);
+}
+
+function showModes() {
+    const advice = data.advice;
+    if (!advice?.method) {
+        addTo('modes', paragraph('No modes were compared; the verdict above says why.'));
+        return;
+    }
+    const modes = modeRows(advice), timed = modes.filter(mode => !mode.unavailable);
+    const longestNs = Math.max(1, ...timed.map(mode => mode.high_ns));
+    const keys =
+        Object.entries({...EXPENSES, rest : 'the rest'})
+            .map(([ key, name ]) => element('span', {}, element(`span.swatch.${key}`, {}), name));
+    const head = element('tr', {}, element('th', {}, 'Mode'),
+                         element('th.number', {}, `Time, ${advice.replay.source}`),
+                         element('th.number', {}, 'Range'),
+                         element('td', {}, element('div.legend', {}, keys)));
+    const columns = Object.entries(EXPENSES).map(
+        ([ key, name ]) => numberColumn(name, mode => mode.spent[key], orDash(formatTime)));
+    addTo('modes',
+          element('div.scroll', {},
+                  element('table.modes', {}, element('thead', {}, head),
+                          element('tbody', {}, modes.map(mode => modeRow(mode, longestNs))))),
+          element('details', {},
+                  element('summary', {}, 'Where the time goes, and how it was found'),
+                  sortableTable([ textColumn('Mode', mode => mode.name), ...columns ], timed),
+                  paragraph(`Those parts can overlap, so they need not add up. ${advice.method}`),
+                  list([...advice.notes, ...advice.replay.profile?.sources || [] ])));
+}

@@ -314,7 +314,10 @@ libanalyzer_a_SOURCES = \
 	analyzer/util/order.c analyzer/util/order.h \
 	analyzer/util/spelling.c analyzer/util/spelling.h \
 	analyzer/util/stats.c analyzer/util/stats.h \
-	analyzer/util/units.c analyzer/util/units.h
+	analyzer/util/units.c analyzer/util/units.h \
+	kernels/embed.S \
+	kernels/probe.h \
+	kernels/stand_in.h
 libanalyzer_a_CPPFLAGS = $(ANALYZER_CPPFLAGS)
 
 bin_PROGRAMS = memspy

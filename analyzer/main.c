@@ -11,7 +11,7 @@ static void print_usage(FILE *out)
 {
     fputs("Usage:\n  memspy COMMAND [OPTION...]\n  LD_PRELOAD=libmemspy.so PROGRAM\n\n"
           "Tell which CUDA memory mode a program should use.\n\n"
-          "Start with `memspy run -- ./app`. `memspy help COMMAND` has options and examples.\n\n"
+          "Start with `memspy run -- ./app`. `memspy help COMMAND` says more.\n\n"
           "Commands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)

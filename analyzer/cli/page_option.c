@@ -28,6 +28,7 @@ static struct chart *predict(const struct replayed *replayed, const struct profi
 {
     const struct advice *advice = &replayed->advice;
     *why_not = !advice_has_times(advice) ? "no modes were compared"
+               : !advice->is_change      ? "no single mode is recommended in place of this one"
                : !profile ? "it is simulated from a profile, which `memspy calibrate` makes"
                           : NULL;
     if (*why_not)
@@ -35,9 +36,8 @@ static struct chart *predict(const struct replayed *replayed, const struct profi
     bool is_other = machine_has_other_gpu(replayed->pattern, profile);
     struct profile *origin =
         is_other ? machine_load_recorded(replayed->pattern->model, NULL) : NULL;
-    struct chart *chart =
-        predicted_chart(replayed->pattern, advice->is_change ? advice->mode : MODE_NONE, profile,
-                        is_other ? origin : profile, why_not);
+    struct chart *chart = predicted_chart(replayed->pattern, advice->mode, profile,
+                                          is_other ? origin : profile, why_not);
     profile_free(origin);
     return chart;
 }

@@ -174,7 +174,7 @@ static void put_ranges(struct events *events)
         }
         events->range_count++;
         for (int ends = 0; ends < 2; ends++) {
-            begin(events, "be"[ends], name, trace -> header.pid, trace->header.pid,
+            begin(events, ends ? 'e' : 'b', name, trace->header.pid, trace->header.pid,
                   ends ? range->time.end_ns : range->time.start_ns);
             fprintf(events->out, ",\"cat\":\"phase\",\"id2\":{\"local\":%" PRIu64 "}}",
                     events->range_count);

@@ -17,6 +17,8 @@ const orDash = format => value => value === 0 ? '-' : format(value);
 
 // With as many digits as it takes to tell moments `stepNs` apart.
 function formatMoment(ns, stepNs) {
+    if (!ns)
+        return '0';
     const power = Math.min(3, Math.floor(Math.log10(Math.max(ns, stepNs, 1)) / 3));
     const digits = Math.ceil(3 * power - Math.log10(Math.max(stepNs, 1)));
     return `${(ns / 1000 ** power).toFixed(Math.max(digits, 0))} ${['ns', 'us', 'ms', 's'][power]}`;

@@ -23,16 +23,18 @@ function modeRows(advice) {
 // Expenses can overlap. Where they add up to more than the time, they keep their proportions.
 function modeBar(mode, longestNs) {
     const percent = ns => `${100 * ns / longestNs}%`;
+    const highNs = Math.min(mode.high_ns, longestNs);
     const spentNs = Object.values(mode.spent).reduce((sum, ns) => sum + ns);
     const part = (key, name, ns) =>
         ns > 0 && element(`span.${key}`,
                           {title : `${name}: ${formatTime(ns)}`, style : {flex : `${ns} 0 0`}});
     const parts = Object.entries(EXPENSES).map(([ key, name ]) => part(key, name, mode.spent[key]));
-    const range = {left : percent(mode.low_ns), width : percent(mode.high_ns - mode.low_ns)};
-    return element('div.track', {'aria-hidden' : true},
-                   element('div.stack', {style : {width : percent(mode.predicted_ns)}}, parts,
-                           part('rest', 'the rest', mode.predicted_ns - spentNs)),
-                   element('div.range', {style : range}));
+    const range = {left : percent(mode.low_ns), width : percent(highNs - mode.low_ns)};
+    return element(
+        'div.track', {'aria-hidden' : true},
+        element('div.stack', {style : {width : percent(mode.predicted_ns)}}, parts,
+                part('rest', 'the rest', mode.predicted_ns - spentNs)),
+        element(highNs < mode.high_ns ? 'div.range.open' : 'div.range', {style : range}));
 }
 
 function modeRow(mode, longestNs) {
@@ -56,7 +58,9 @@ function showModes() {
         return;
     }
     const modes = modeRows(advice), timed = modes.filter(mode => !mode.unavailable);
-    const longestNs = Math.max(1, ...timed.map(mode => mode.high_ns));
+    // A wide range runs off the scale, so as not to shrink every bar.
+    const longestNs =
+        Math.max(1, ...timed.map(mode => Math.min(mode.high_ns, 1.25 * mode.predicted_ns)));
     const keys =
         Object.entries({...EXPENSES, rest : 'the rest'})
             .map(([ key, name ]) => element('span', {}, element(`span.swatch.${key}`, {}), name));
@@ -70,9 +74,9 @@ function showModes() {
           element('div.scroll', {},
                   element('table.modes', {}, element('thead', {}, head),
                           element('tbody', {}, modes.map(mode => modeRow(mode, longestNs))))),
-          element('details', {},
-                  element('summary', {}, 'Where the time goes, and how it was found'),
+          paragraph(advice.method, 'p.faint'),
+          element('details', {}, element('summary', {}, 'Where the time goes, and notes'),
                   sortableTable([ textColumn('Mode', mode => mode.name), ...columns ], timed),
-                  paragraph(`Those parts can overlap, so they need not add up. ${advice.method}`),
+                  paragraph('Those parts can overlap, so they need not add up.'),
                   list([...advice.notes, ...advice.replay.profile?.sources || [] ])));
 }

@@ -43,7 +43,9 @@ function paintAxis({pen, palette, view, width, height, xOf}) {
         pen.fillStyle = palette.rule;
         pen.fillRect(x, 4, 1, height);
         pen.fillStyle = palette.faint;
-        pen.fillText(tick ? formatMoment(tick * stepNs, stepNs) : '0', x + 4, AXIS / 2);
+        const label = formatMoment(tick * stepNs, stepNs);
+        if (x + 4 + pen.measureText(label).width <= width)
+            pen.fillText(label, x + 4, AXIS / 2);
     }
 }
 

@@ -166,10 +166,9 @@ function predictedPanel() {
     if (!data.predicted)
         return data.advice &&
                paragraph(`There is no predicted timeline: ${data.why_no_prediction}.`, 'p.faint');
-    const {is_change, mode} = data.advice.replay.recommendation;
-    const title = `Predicted ${is_change ? `with ${mode} memory` : 'as it is'}: ` +
-                  `${formatTime(data.predicted.length_ns)}, simulated for ${
-                      data.machine.profile.machine.gpu}`;
+    const mode = data.advice.replay.recommendation.mode, gpu = data.machine.profile.machine.gpu;
+    const time = formatTime(data.predicted.length_ns);
+    const title = `Predicted with ${mode} memory: ${time}, simulated for ${gpu}`;
     return makePanel('predicted', 'Simulated', title, data.predicted);
 }
 

@@ -135,7 +135,7 @@ struct segment {
 
 struct pattern {
     const struct model *model;
-    const struct known_kernels *known; /* may be NULL; used only while building */
+    const struct known_kernels *known; /* may be NULL; only to build and to unfold */
     uint32_t device;
     GArray *buffers, *steps, *spans, *accesses, *segments;
     GArray *streams; /* struct stream; the first is the legacy stream */

@@ -348,36 +348,63 @@ analyzer/page/libanalyzer_a-embed.$(OBJEXT): $(PAGE)
 example: doc/example.cu
 	$(NVCC_COMPILE) -g -L$(CUDA_LIBDIR) -o $@ $(srcdir)/doc/example.cu
 
+# The manual. Man pages come from the command's help, so a cross build has none.
+
+if NATIVE
+man_MANS = memspy.1 memspy-run.1 memspy-try.1 memspy-record.1 memspy-report.1 memspy-replay.1 \
+	memspy-diff.1 memspy-check.1 memspy-export.1 memspy-calibrate.1 memspy-doctor.1 memspy-strip.1
+$(man_MANS): %.1: memspy$(EXEEXT) m4/manpage.sh
+	$(AM_V_GEN)$(srcdir)/m4/manpage.sh ./memspy$(EXEEXT) $* >$@.new && mv $@.new $@
+endif
+
 dist_doc_DATA = README.md COPYING
-nobase_dist_doc_DATA = doc/plans.md doc/reference.md doc/findings.md doc/replay.md doc/machines.md \
-	doc/accuracy.md doc/architecture.md doc/trace-format.md doc/adding-a-hook.md \
-	doc/deep.md doc/recording.md doc/example.cu
-EXTRA_DIST = bootstrap m4/bindist.sh kernels/stand_in.cu kernels/probe.cu kernels/timer.cuh \
-	preload/libmemspy.map $(PROFILES) $(PAGE)
-CLEANFILES = $(FATBINS) example
+nobase_dist_doc_DATA = doc/accuracy.md doc/adding-a-hook.md doc/architecture.md doc/check.md \
+	doc/deep.md doc/example.cu doc/exports.md doc/findings.md doc/machines.md doc/modes.md \
+	doc/nsight.md doc/page.md doc/plans.md doc/recording.md doc/reference.md doc/replay.md \
+	doc/report.png doc/schema.json doc/trace-format.md doc/tutorial.md
+EXTRA_DIST = bootstrap m4/bindist.sh m4/deb.sh m4/manpage.sh analyzer/cli/completion.bash \
+	kernels/stand_in.cu kernels/probe.cu kernels/timer.cuh preload/libmemspy.map $(PROFILES) $(PAGE)
+CLEANFILES = $(FATBINS) $(man_MANS) example
+
+# Installing
+
+COMPLETION = $(DESTDIR)$(datadir)/bash-completion/completions/memspy
+
+install-data-local:
+	$(MKDIR_P) $(dir $(COMPLETION))
+	$(INSTALL_DATA) $(srcdir)/analyzer/cli/completion.bash $(COMPLETION)
 
 # The library is preloaded by name, so the loader's cache must know it; nothing links with it.
 install-exec-hook:
 	rm -f $(DESTDIR)$(libdir)/libmemspy.la
+	for file in $(OWN_CUPTI); do \
+		$(MKDIR_P) $(DESTDIR)$(pkglibdir) && $(INSTALL_DATA) $$file $(DESTDIR)$(pkglibdir) || exit; \
+	done
 	if test -z "$(DESTDIR)" && test "$$(id -u)" = 0; then PATH="$$PATH:/sbin" ldconfig || :; fi
 uninstall-hook:
-	rm -f $(DESTDIR)$(libdir)/libmemspy.so
+	rm -f $(DESTDIR)$(libdir)/libmemspy.so $(DESTDIR)$(pkglibdir)/libcupti.so.* $(COMPLETION)
 
 BINDIST = $(PACKAGE)-$(VERSION)-$(host_cpu)
 
+# Installs into a folder, with a prefix and further settings. libtool warns of any such folder.
+STAGE = rm -rf $(1) && $(MAKE) $(AM_MAKEFLAGS) install DESTDIR=$(abs_builddir)/$(1) \
+	bindir=$(2)/bin libdir=$(2)/lib datadir=$(2)/share mandir=$(2)/share/man \
+	docdir=$(2)/share/doc/memspy $(3) >/dev/null 2>$(1).log && rm $(1).log || { cat $(1).log; exit 1; }
+
 bindist: all
-	rm -rf $(BINDIST)
-	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR=$(abs_builddir)/$(BINDIST) \
-		bindir=/bin libdir=/lib docdir=/share/doc/memspy >/dev/null 2>$(BINDIST).log || \
-		{ cat $(BINDIST).log; exit 1; }
-	rm -f $(BINDIST).log
+	$(call STAGE,$(BINDIST),,OWN_CUPTI=)
 	$(srcdir)/m4/bindist.sh $(BINDIST) $(UNWIND_LIBDIR)/libunwind.so.8
 	tar -czf $(BINDIST).tar.gz $(BINDIST)
 	@echo "$(BINDIST)/ and $(BINDIST).tar.gz run from any folder."
 
-clean-local:
-	rm -rf $(BINDIST) $(BINDIST).tar.gz
+deb: all
+	$(call STAGE,$(BINDIST)-deb,/usr)
+	$(srcdir)/m4/deb.sh $(BINDIST)-deb $(VERSION)
+	rm -rf $(BINDIST)-deb
 
-.PHONY: bindist
+clean-local:
+	rm -rf $(BINDIST) $(BINDIST).tar.gz $(BINDIST)-deb $(PACKAGE)_*.deb
+
+.PHONY: bindist deb
 
 include tests/tests.am

@@ -12,6 +12,7 @@ AM_PROG_AS
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
+AM_CONDITIONAL([NATIVE], [test "$cross_compiling" != yes])
 
 dnl Everything that is missing is named at once, with the package that has it.
 missing=""

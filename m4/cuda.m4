@@ -1,6 +1,7 @@
 dnl MEMSPY_CUDA: finds the CUDA Toolkit and CUPTI's headers.
 dnl Sets CUDA_ROOT, CUDA_CPPFLAGS, CUDA_LIBDIR, CUPTI_INCLUDE and NVCC. Nothing of memspy links
-dnl with NVIDIA's libraries; CUDA_LIBDIR is for the example and the GPU tests.
+dnl with NVIDIA's libraries; CUDA_LIBDIR is for the example and the GPU tests. A toolkit inside
+dnl the source tree will be removed with it, so its CUPTI is installed too: that is OWN_CUPTI.
 AC_DEFUN([MEMSPY_CUDA], [
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit (default: search)])])
 AC_MSG_CHECKING([for the CUDA Toolkit])
@@ -28,6 +29,8 @@ AS_IF([test -z "$CUDA_ROOT"],
              [MEMSPY_MISSING([CUDA 12.0 or later: $CUDA_ROOT is older; use --with-cuda=DIR])])
        CUDA_LIBDIR="$CUDA_ROOT/lib64"
        test -d "$CUDA_LIBDIR" || CUDA_LIBDIR="$CUDA_ROOT/lib"
+       AS_CASE([$CUDA_ROOT], ["$(cd "$srcdir" && pwd)"/*],
+               [OWN_CUPTI=$(ls "$CUDA_LIBDIR"/libcupti.so.?? 2>/dev/null)])
 
        AC_MSG_CHECKING([for CUPTI's headers])
        for dir in "$CUDA_ROOT/extras/CUPTI/include" "$CUDA_ROOT/include"; do
@@ -47,4 +50,5 @@ AC_SUBST([CUDA_ROOT])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_LIBDIR])
 AC_SUBST([NVCC])
+AC_SUBST([OWN_CUPTI])
 ])

@@ -27,7 +27,9 @@ static void *open_installed(const char *name)
 {
     const char *roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), MEMSPY_CUDA_ROOT,
                            "/usr/local/cuda", "/opt/cuda"};
-    void *library = loader_open(name);
+    void *library = loader_open_bundled(name);
+    if (!library)
+        library = loader_open(name);
     for (size_t i = 0; !library && i < COUNT_OF(roots); i++)
         library = open_in_toolkit(roots[i], name);
     return library;

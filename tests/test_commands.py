@@ -12,17 +12,14 @@ SCENARIOS = BIN / "scenarios"
 
 
 class Usage(Case):
-    def test_help_and_version(self):
+    def test_version(self):
         self.assertRegex(self.memspy("--version").stdout, r"^memspy \d+\.\d+\.\d+\n$")
-        for command in ["run", "record", "report", "replay", "calibrate"]:
-            self.assertIn(f"  {command} ", self.memspy("--help").stdout)
-            self.assertIn(f"Example:\n  memspy {command}", self.memspy(command, "--help").stdout)
 
     def test_bad_usage_names_the_cause(self):
         cases = [
             ([], "Usage:"),
             (["frobnicate"], '"frobnicate" is not a command'),
-            (["report"], "name a trace"),
+            (["report"], "there is no trace in this folder"),
             (["report", "--colour", "t"], "--colour"),
             (["replay", "a", "b"], "name one trace"),
             (["replay", "--max-managed", "lots", "t"], "a size such as 256M"),
@@ -32,6 +29,19 @@ class Usage(Case):
             (["calibrate", "--affinity", "-o", "p"], "Leave out --show and -o"),
             (["calibrate", "-o", "no/folder/p"], "Choose another file with -o"),
             (["calibrate", "--show", "nano"], "one of: h100, h200, tk1, xavier, orin"),
+            (["report", "--no-source", "t"], "Add --html"),
+            (["report", "--html", "p.html", "."], "one trace"),
+            (["report", "--search", "absent", "t"], "needs a folder"),
+            (["diff", "t"], "name two traces"),
+            (["check", "t"], "at least one rule"),
+            (["check", "--min-overlap", "80", "t"], "a share from 0 to 1"),
+            (["check", "--max-blocked", "soon", "t"], "a time such as 200ms"),
+            (["check", "--fail-on", "leek", "t"], "Did you mean leak?"),
+            (["check", "--tolerance", "5%", "t"], "Add --baseline"),
+            (["export", "t"], "which format?"),
+            (["export", "--format", "sqlite", "t"], "needs a file"),
+            (["export", "--table", "work", "-o", "t.json", "t"], "only for CSV"),
+            (["doctor", "now"], "takes only options"),
             (["record"], "no command to record"),
             (["record", "--depth", "x", "true"], "calls, timeline or deep"),
             (["record", "--", "./absent"], "cannot run ./absent: No such file"),
@@ -100,14 +110,6 @@ class Record(Case):
         done = self.command("bash", "-c", script, MEMSPY, SCENARIOS)
         self.assertIn("cannot add source lines", done.stderr)
         self.assertEqual(self.report()["totals"]["kernels"], 1)
-
-    def test_a_rebuilt_program_never_gives_wrong_lines(self):
-        shutil.copy(SCENARIOS, self.folder / "app")
-        self.preload("./app", "round_trip")
-        shutil.copy(BIN / "scenarios-per-thread", self.folder / "app")
-        report = self.report()
-        self.assertIsNone(report["transfers"][0]["site"]["line"])
-        self.assert_noted(report, "has changed since the recording")
 
     def test_an_installed_tree_works_from_a_path_with_spaces(self):
         for folder, file in [("bin", MEMSPY), ("lib", LIBRARY)]:

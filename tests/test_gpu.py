@@ -3,6 +3,8 @@
 import ctypes
 import importlib.util
 import json
+import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -10,10 +12,21 @@ import sys
 import time
 import unittest
 
-from support.harness import BIN, MIB, MS, TESTS, Case, calls, hook_rows, ids, line_of
+from support.harness import (
+    BIN,
+    MEMSPY,
+    MIB,
+    MS,
+    TESTS,
+    Case,
+    calls,
+    hook_rows,
+    ids,
+    line_of,
+    skip_all,
+)
 from support.plans import Guards, PlanCase
 
-SKIP_STATUS = 77
 FRAMEWORKS = TESTS / "gpu/frameworks.py"
 WORKLOADS, TWINS = BIN / "workloads", BIN / "twins"
 
@@ -115,6 +128,21 @@ class OnTheGpu(Case):
         self.assertLess(after_ns, 0.8 * before_ns)
         self.assert_near(result["modes"][chosen]["predicted_ns"], after_ns, 0.3)
 
+    def test_the_tutorial_as_it_is_written(self):
+        manual = TESTS.parent / "doc"
+        shutil.copy(manual / "example.cu", self.folder)
+        steps = re.findall(r"```sh\n(.*?)```", (manual / "tutorial.md").read_text(), re.DOTALL)
+        path = f"{MEMSPY.parent}:{os.environ['PATH']}"
+        said = [self.command("sh", "-ec", step, PATH=path).stdout for step in steps]
+        print(*said, sep="\n")
+        self.assertEqual(len(set(re.findall(r"example: checksum (\w+)", "".join(said)))), 1)
+        self.assertIn("Copies do not overlap kernels", said[1])
+        self.assertRegex(said[2], r"Use \S+ memory")
+        self.assertTrue((self.folder / "report.html").exists())
+        self.assertTrue((self.folder / "memspy.example.plan").exists())
+        self.assertRegex(said[4], r"(?s)gone\n +pageable-async-copy.*example.cu:48")
+        self.command("sh", "-ec", steps[5].replace("after", "before"), PATH=path, status=1)
+
     def test_the_real_kernels_tell_two_patterns_apart(self):
         for name, wins in [("sparse", True), ("reuse", False)]:
             command = [WORKLOADS, name, "pageable"]
@@ -190,6 +218,5 @@ class PlansOnTheGpu(PlanCase, Guards):
 
 if __name__ == "__main__":
     if not has_gpu():
-        print("skipped: there is no NVIDIA GPU")
-        sys.exit(SKIP_STATUS)
+        skip_all("there is no NVIDIA GPU")
     unittest.main()

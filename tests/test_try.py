@@ -76,7 +76,7 @@ class Planning(PlanCase):
     def test_bad_usage(self):
         for words, remedy in [
             (["replay", "--mode=mapped", "t"], "--plan FILE"),
-            (["try", "--mode=system", "true"], "registered, pinned"),
+            (["try", "--mode=system", "true"], "pinned, write-combined, registered"),
             (["try", "--runs=1", "true"], "from 2"),
             (["try", "--ignore=(", "true"], "regular expression"),
             (["try", "--input=absent", "true"], "--input"),

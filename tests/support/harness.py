@@ -4,9 +4,12 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
+
+from . import schema
 
 TESTS = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MEMSPY_BUILD", "build")).resolve()
@@ -15,6 +18,8 @@ LIBRARY = Path(os.environ.get("MEMSPY_LIBRARY", BUILD / ".libs/libmemspy.so"))
 BIN = BUILD / "tests/bin"
 LIB = BUILD / "tests/lib/.libs"
 TRACES = TESTS / "traces"
+PAGEABLE_PIPELINE = TRACES / "pipeline-pageable.trace"
+PINNED_PIPELINE = TRACES / "pipeline-pinned.trace"
 KIB, MIB, MS = 1 << 10, 1 << 20, 1_000_000
 
 FAKE = {"LD_LIBRARY_PATH": str(LIB), "MEMSPY_CUPTI": str(LIB / "libcupti.so")}
@@ -22,6 +27,12 @@ MODES = ["pageable", "pinned", "write-combined", "registered"]
 MODES += ["mapped", "managed", "managed-prefetch", "system"]
 DEEP_FINDINGS = {"repeated-upload", "unchanged-round-trip"}
 DEEP_FINDINGS |= {"barely-read-download", "barely-used-upload"}
+
+
+def skip_all(why):
+    """Ends a test file as Automake expects of one that cannot run here."""
+    print(f"skipped: {why}")
+    sys.exit(77)
 
 
 def hook_rows():
@@ -67,7 +78,9 @@ class Case(unittest.TestCase):
         return done
 
     def memspy(self, *words, **options):
-        return self.command(MEMSPY, *words, **options)
+        done = self.command(MEMSPY, *words, **options)
+        schema.check(words, done.stdout)
+        return done
 
     def refused(self, *words, **env):
         """The message for bad usage or input."""

@@ -2,16 +2,27 @@
 
 from .traces import DEVICE, HOST, PINNED, POOL, REGISTERED, Program
 
+HOSTILE = "=1+1;@x,\"'</script><img src=//a onerror=alert(1)>\x1b[2J\n\u202e@DATA@"
 
-def round_trips(host, size, *, trips=20, write_ns=0, read_ns=0, kernel_ns=2000, flags=0, rate=10):
+
+def hostile_program():
+    """Its name, its GPU's and its kernel's would all do harm if they were not kept as text."""
+    program = round_trips(HOST, 1 << 20, name=HOSTILE)
+    program.tell({"gpu.0.name": HOSTILE})
+    return program
+
+
+def round_trips(
+    host, size, *, trips=20, write_ns=0, read_ns=0, kernel_ns=2000, flags=0, rate=10, name=None
+):
     """Fill, upload, run a kernel, download and read, with blocking copies."""
-    program = Program()
+    program = Program(name or "made-up")
     main = program.main
     device, data = main.alloc(DEVICE, size), main.alloc(host, size, flags)
     for _ in range(trips):
         main.now += write_ns
         main.upload(device, data, size, rate=rate)
-        main.launch(kernel_ns, device)
+        main.launch(kernel_ns, device, name=name or "kernel")
         main.download(data, device, size, rate=rate)
         main.now += read_ns
     main.free(device)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "advice/advice.h"
-#include "cli/steps.h"
+#include "cli/load.h"
 #include "replay/limits.h"
 
 static int load_pipeline(void **state)

@@ -1,0 +1,75 @@
+"""memspy diff, on real recordings and on a program that is edited between two."""
+
+import json
+import re
+import unittest
+
+from support.harness import MIB, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case
+from support.sources import SOURCE, build_and_record, line_in
+
+MARKERS = ["input", "weights", "output"]
+
+
+class Diff(Case):
+    def diff(self, before, after):
+        return json.loads(self.memspy("diff", "--json", before, after).stdout)
+
+    def copies_after(self, text):
+        """Each copy's row before and after this edit of the program."""
+        result = self.diff(build_and_record(self, "a"), build_and_record(self, "b", text))
+        pairs = [(site["before"], site["after"]) for site in result["sites"]]
+        return [pair for pair in pairs if any(row and row["pageable_bytes"] for row in pair)]
+
+    def assert_matched(self, pairs, text, markers):
+        lines = {tuple(row and row["site"]["line"] for row in pair) for pair in pairs}
+        for marker in markers:
+            self.assertIn((line_in(SOURCE, marker), line_in(text, marker)), lines)
+
+    def test_it_names_the_lines_that_pinning_changed(self):
+        result = self.diff(PAGEABLE_PIPELINE, PINNED_PIPELINE)
+        self.assertEqual([row["after"]["site"]["line"] for row in result["sites"][:2]], [93, 101])
+        self.assertEqual([f["id"] for f in result["gone_findings"]], ["pageable-async-copy"] * 2)
+        self.assertEqual(result["before"]["run_ns"], self.report(PAGEABLE_PIPELINE)["run_ns"])
+        text = self.memspy("diff", PAGEABLE_PIPELINE, PINNED_PIPELINE).stdout
+        self.assertRegex(text, r"^workloads: from 941 ms to 202 ms \(4\.7x faster\)")
+        self.assertRegex(text, r"modes\.cuh:93 .*\n +pinned > device, was pageable > device")
+        self.assertIn("4.7x slower", self.memspy("diff", PINNED_PIPELINE, PAGEABLE_PIPELINE).stdout)
+
+    def test_no_trace_differs_from_itself(self):
+        for trace in TRACES.glob("*.trace"):
+            result = self.diff(trace, trace)
+            self.assertEqual(result["gone_findings"] + result["new_findings"], [])
+            for site in result["sites"]:
+                self.assertEqual((site["changed"], site["before"]), (False, site["after"]))
+
+    def test_a_site_that_moves_onto_its_neighbours_line_is_not_taken_for_it(self):
+        text = "\n" + SOURCE
+        self.assertEqual(line_in(text, "input"), line_in(SOURCE, "weights"))
+        self.assert_matched(self.copies_after(text), text, MARKERS)
+
+    def test_a_removed_copy_is_gone_and_the_others_stay(self):
+        text = re.sub(r".*site: input.*\n", "", SOURCE)
+        pairs = self.copies_after(text)
+        self.assert_matched(pairs, text, MARKERS[1:])
+        gone = [before["site"]["line"] for before, after in pairs if not after]
+        self.assertEqual(gone, [line_in(SOURCE, "input")])
+
+    def test_a_call_that_became_a_blocking_one_is_the_same_site(self):
+        old = "cuMemcpyDtoHAsync(output, device, BYTES, stream)"
+        text = "\n" * 40 + SOURCE.replace(old, "cuMemcpyDtoH(output, device, BYTES / 4)")
+        pairs = self.copies_after(text)
+        self.assert_matched(pairs, text, MARKERS)
+        self.assertIn((40 * MIB, 10 * MIB), [(a["bytes"], b["bytes"]) for a, b in pairs])
+
+    def test_what_one_side_lacks_is_unknown(self):
+        build_and_record(self, "a")
+        self.memspy("record", "--depth", "calls", "-o", "b", "./app")
+        result = self.diff("a", "b")
+        self.assert_noted(result, "depths of recording differ")
+        self.assertEqual({site["after"]["gpu_ns"] for site in result["sites"]}, {None})
+        self.assertEqual(result["gone_findings"], [])
+        self.assertRegex(self.memspy("diff", "a", "b").stdout, r"overlap.* unknown\n")
+
+
+if __name__ == "__main__":
+    unittest.main()

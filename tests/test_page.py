@@ -1,0 +1,207 @@
+"""The HTML report in headless Chromium. Without that and Selenium, all of it is skipped."""
+
+import json
+import os
+import shutil
+import unittest
+
+from support.harness import BIN, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case, skip_all
+from support.programs import hostile_program
+from support.sources import SOURCE, build_and_record
+from support.traces import Program
+
+try:
+    from selenium import webdriver
+    from selenium.webdriver import ActionChains, Keys
+    from selenium.webdriver.chrome.service import Service
+except ImportError:
+    webdriver = None
+
+DRIVER = shutil.which("chromedriver")
+MB = 1_000_000
+
+
+class PageCase(Case):
+    @classmethod
+    def setUpClass(cls):
+        options = webdriver.ChromeOptions()
+        for flag in ["headless=new", "disable-dev-shm-usage", "disable-background-networking"]:
+            options.add_argument(f"--{flag}")
+        if os.geteuid() == 0:  # its sandbox refuses root
+            options.add_argument("--no-sandbox")
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        cls.browser = webdriver.Chrome(service=Service(DRIVER), options=options)
+        cls.addClassCleanup(cls.browser.quit)
+        cls.browser.get("about:blank")
+
+    def open(self, *words, command="report", width=1200):
+        self.memspy(command, "--html", "p.html", *words)
+        self.assert_quiet()
+        self.browser.set_window_size(width, 900)
+        self.browser.get((self.folder / "p.html").as_uri())
+        self.assertIsNotNone(self.find("body").get_attribute("data-ready-ms"), self.console())
+
+    def console(self):
+        return [entry["message"] for entry in self.browser.get_log("browser")]
+
+    def assert_quiet(self):
+        """There was no console message, and no request but for the page."""
+        self.assertEqual(self.console(), [])
+        for entry in self.browser.get_log("performance"):
+            message = json.loads(entry["message"])["message"]
+            if message["method"] == "Network.requestWillBeSent":
+                request = message["params"]
+                if request["documentURL"].startswith("file:"):
+                    self.assertRegex(request["request"]["url"], r"^(file:.*/p\.html|data:,)$")
+
+    def tearDown(self):
+        self.assert_quiet()
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(n => n.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def button(self, text, section="body"):
+        return self.find(section).find_element("xpath", f".//button[text()='{text}']")
+
+    def view(self):
+        """The start and length of what the timeline shows, in ns."""
+        start, end = (
+            float(self.find("#extent").get_attribute(f"data-{e}")) for e in ["start", "end"]
+        )
+        return round(start), round(end - start)
+
+    def picture(self, selector="#measured"):
+        return self.browser.execute_script("return arguments[0].toDataURL()", self.find(selector))
+
+
+class RealRecording(PageCase):
+    def test_it_opens_on_the_verdict_and_the_changes(self):
+        self.open(PAGEABLE_PIPELINE)
+        verdict = self.find("#verdict")
+        self.assertRegex(verdict.text, r"(?s)^Use \S+ memory: .* by simulation of NVIDIA.*cuda")
+        self.assertIn("Copies do not overlap kernels: 0 ns of a possible 39.4 ms", verdict.text)
+        self.assertLess(verdict.rect["y"], 100)
+        self.assertEqual(len(self.texts(".modes tbody tr")), 8)
+        self.assertIn("Time, simulated", self.find(".modes thead").text)
+        self.assertRegex(self.find("#bandwidth").text, r"pinned beats mapped from \d")
+        self.assertEqual(len(self.texts("#bandwidth .plots .dot")), 2)
+
+    def test_with_no_change_to_make_there_is_no_prediction(self):
+        self.open(PINNED_PIPELINE)
+        self.assertIn("Keep what you have", self.find("#verdict").text)
+        self.assertIn("no single mode is recommended", self.find("#timeline").text)
+
+    def test_both_timelines_zoom_by_button_mouse_and_key(self):
+        self.open(PAGEABLE_PIPELINE)
+        (_, whole), canvas = self.view(), self.find("#measured")
+        pictures = self.picture(), self.picture("#predicted")
+        self.button("Zoom in").click()
+        self.assert_near(self.view()[1], whole / 2, 0.001)
+        self.assertNotEqual(self.picture(), pictures[0])
+        self.assertNotEqual(self.picture("#predicted"), pictures[1])
+        ActionChains(self.browser).double_click(canvas).perform()
+        start, length = self.view()
+        self.assert_near(length, whole / 8, 0.001)
+        ActionChains(self.browser).drag_and_drop_by_offset(canvas, -100, 0).perform()
+        self.assertGreater(self.view()[0], start)
+        canvas.send_keys("0++", Keys.LEFT, "-")
+        self.assert_near(self.view()[0], whole * 0.2, 0.001)
+        self.button("Whole run").click()
+        self.assertEqual(self.view(), (0, whole))
+
+    def test_tables_sort_by_value(self):
+        self.open(PAGEABLE_PIPELINE)
+        counts = sorted(row["count"] for row in self.report(PAGEABLE_PIPELINE)["sites"])
+        for order, expected in [("descending", counts[::-1]), ("ascending", counts)]:
+            self.button("Count", "#sites").send_keys(Keys.ENTER)
+            self.assertEqual([int(n) for n in self.texts("#sites td:nth-child(3)")], expected)
+            self.assertEqual(self.texts(f"#sites th[aria-sort={order}]"), ["Count"])
+        self.button("Mode", "#buffers").click()
+        self.assertEqual(self.texts("#buffers td:nth-child(2)")[::2], ["device", "pageable"])
+
+    def test_a_finding_leads_to_its_place_on_the_timeline(self):
+        self.open(PAGEABLE_PIPELINE)
+        whole = self.view()[1]
+        self.find("#verdict a").click()
+        self.assertEqual(self.browser.switch_to.active_element, self.find("#finding-0"))
+        ActionChains(self.browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+        self.assertEqual(self.browser.switch_to.active_element, self.find("#measured"))
+        self.assertLess(self.view()[1], whole / 5)
+        self.assertIn("cudaMemcpyAsync at modes.cuh:93", self.find("#readout").text)
+        self.find("#measured").send_keys("n")
+        self.assertRegex(self.find("#readout").text, "Measured, main thread: .*cudaLaunchKernel")
+        self.find("#measured").send_keys(Keys.DOWN)
+        self.assertRegex(self.find("#readout").text, "stream 1: (upload|download|kernel)")
+
+    def test_it_follows_the_readers_theme(self):
+        def prefer(scheme):
+            features = [{"name": "prefers-color-scheme", "value": scheme}]
+            self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+        self.addCleanup(prefer, "")
+        prefer("dark")
+        self.open(PAGEABLE_PIPELINE)
+        dark, body = self.picture(), self.find("body")
+        self.assertEqual(body.value_of_css_property("background-color"), "rgba(18, 22, 27, 1)")
+        self.find("#theme").click()
+        self.assertEqual(body.value_of_css_property("background-color"), "rgba(255, 255, 255, 1)")
+        self.assertNotEqual(self.picture(), dark)
+
+    def test_other_recordings_open_in_a_narrow_window(self):
+        twins = [TRACES / f"twins/{name}-faulty.trace" for name in ["fault-storm", "leak"]]
+        for trace in [TRACES / "tour.trace", *twins, *(TRACES / "deep").iterdir()]:
+            with self.subTest(trace.name):
+                self.open(trace, width=500)
+                self.assertNotRegex(self.find("body").text, r"undefined|NaN|null|\[object")
+                script = "return document.documentElement.scrollWidth - window.innerWidth"
+                self.assertLessEqual(self.browser.execute_script(script), 0)
+
+
+class OtherRecordings(PageCase):
+    def test_run_shows_the_replay(self):
+        self.open(BIN / "scenarios", "round_trip", command="run")
+        self.assertIn("by replay on Fake GPU", self.find("#verdict").text)
+        self.assertIn("Time, replayed", self.find(".modes thead").text)
+
+    def test_what_is_missing_is_said(self):
+        self.preload(BIN / "scenarios", "round_trip", MEMSPY_DEPTH="calls")
+        self.open("t.trace")
+        self.assertIn("No mode is recommended", self.find("#verdict").text)
+        self.assertEqual(set(self.texts("#sites td:nth-child(6)")), {"unknown"})
+        self.open(Program().write(self.folder / "empty.trace"))
+        self.assertIn("Nothing was recorded", self.find("#timeline").text)
+
+    def test_names_paths_and_source_lines_stay_text(self):
+        self.open(hostile_program().write(self.folder / "h.trace"))
+        shown = "</script><img src=//a onerror=alert(1)>\\x1b[2J\\x0a\\xe2\\x80\\xae@DATA@"
+        for selector in ["#program", "footer"]:
+            self.assertIn(shown, self.find(selector).text)
+        self.assertEqual(self.texts("img"), [])
+        text = SOURCE.replace("site: input", "<!--<script><img src=x>\x1b")
+        self.open(build_and_record(self, text=text, name="<img src=x>\"'.c"))
+        self.assertIn("/* <!--<script><img src=x>\\x1b */", "".join(self.texts("#findings mark")))
+        self.assertIn("<img src=x>\"'.c:", self.find("#sites").text)
+        self.assertEqual(self.texts("img"), [])
+
+    def test_a_million_calls(self):
+        self.memspy("record", "-o", "t.trace", BIN / "flood", 364_000)
+        self.assertGreater(sum(row["count"] for row in self.report()["calls"]), 1_000_000)
+        self.open("t.trace")
+        self.assertLess((self.folder / "p.html").stat().st_size, 10 * MB)
+        times_ms = []
+        for _ in range(3):  # other tests share the CPU
+            times_ms.append(float(self.find("body").get_attribute("data-ready-ms")))
+            self.browser.refresh()
+        print(f"{(self.folder / 'p.html').stat().st_size} bytes, ready in {times_ms} ms")
+        self.assertLess(min(times_ms), 2000)
+        self.assertRegex(self.find("#timeline").text, r"Bars within \S+ \S+ are merged")
+
+
+if __name__ == "__main__":
+    if not (webdriver and DRIVER):
+        skip_all("this needs chromium, chromium-driver and python3-selenium")
+    unittest.main()

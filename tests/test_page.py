@@ -5,15 +5,16 @@ import os
 import shutil
 import unittest
 
-from support.harness import BIN, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case, skip_all
+from support.harness import BIN, MIB, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case, skip_all
 from support.programs import hostile_program
 from support.sources import SOURCE, build_and_record
-from support.traces import Program
+from support.traces import DEVICE, Program
 
 try:
     from selenium import webdriver
     from selenium.webdriver import ActionChains, Keys
     from selenium.webdriver.chrome.service import Service
+    from selenium.webdriver.support.wait import WebDriverWait
 except ImportError:
     webdriver = None
 
@@ -186,6 +187,16 @@ class OtherRecordings(PageCase):
         self.assertIn("/* <!--<script><img src=x>\\x1b */", "".join(self.texts("#findings mark")))
         self.assertIn("<img src=x>\"'.c:", self.find("#sites").text)
         self.assertEqual(self.texts("img"), [])
+
+    def test_smaller_findings_open_on_request(self):
+        program = Program()
+        for line in range(30):
+            program.main.line = line
+            program.main.launch(1000, program.main.alloc(DEVICE, MIB))
+        self.open(program.write(self.folder / "t.trace"))
+        self.assertLessEqual(len(self.texts(".finding")), 10)
+        self.find("#findings summary").click()
+        WebDriverWait(self.browser, 10).until(lambda _: len(self.texts(".finding")) >= 30)
 
     def test_a_million_calls(self):
         self.memspy("record", "-o", "t.trace", BIN / "flood", 364_000)

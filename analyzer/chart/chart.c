@@ -93,6 +93,16 @@ static void rebuild(struct chart *chart, struct interval kept)
     }
 }
 
+/* Bars that came out of order may merge once they are sorted, without a coarser grain. */
+static void make_room(struct chart *chart)
+{
+    rebuild(chart, (struct interval){0, UINT64_MAX});
+    while (chart->bar_count > chart->max_bars / 4 * 3 && chart->grain_ns < UINT64_MAX / 2) {
+        chart->grain_ns = MAX(2 * chart->grain_ns, FIRST_GRAIN_NS);
+        rebuild(chart, (struct interval){0, UINT64_MAX});
+    }
+}
+
 static void note_landmark(struct chart *chart, const struct bar *bar)
 {
     if (bar->site >= chart->landmarks->len)
@@ -110,10 +120,8 @@ void chart_add(struct chart *chart, struct row_key key, struct bar bar)
     if (key.kind == ROW_THREAD && bar.site != NONE)
         note_landmark(chart, &bar);
     chart->bar_count += place(find_row(chart, key), &bar, chart->grain_ns);
-    while (chart->bar_count > chart->max_bars && chart->grain_ns < UINT64_MAX / 2) {
-        chart->grain_ns = MAX(2 * chart->grain_ns, FIRST_GRAIN_NS);
-        rebuild(chart, (struct interval){0, UINT64_MAX});
-    }
+    if (chart->bar_count > chart->max_bars)
+        make_room(chart);
 }
 
 void chart_add_work(struct chart *chart, uint32_t device, uint32_t stream, struct bar bar)

@@ -23,16 +23,22 @@ function findingCard(finding, index) {
                        button('Show on the timeline', () => showOnTimeline(finding.site)));
 }
 
+// There can be thousands, so their cards are made when they are asked for.
+function smallerFindings(first) {
+    const rest = data.findings.slice(first);
+    const open = ({target}) =>
+        target.children.length === 1 &&
+        fill(target, {}, rest.map((finding, i) => findingCard(finding, first + i)));
+    return rest.length && element('details', {ontoggle : open},
+                                  element('summary', {}, `Smaller findings (${rest.length})`));
+}
+
 function showFindings() {
-    const cards = data.findings.map(findingCard);
     const told = Math.min(data.findings.filter(finding => !finding.minor).length, 10);
     const none = data.report.gpu_timings ? 'No finding would save 1% of the run.'
                                          : 'Without GPU timings, few findings can be made.';
-    addTo('findings', !data.findings[0]?.headline && paragraph(none), cards.slice(0, told),
-          cards.length > told &&
-              element('details', {},
-                      element('summary', {}, `Smaller findings (${cards.length - told})`),
-                      cards.slice(told)),
+    addTo('findings', !data.findings[0]?.headline && paragraph(none),
+          data.findings.slice(0, told).map(findingCard), smallerFindings(told),
           paragraph(data.pricing, 'p.faint'),
           data.obstacles.length && paragraph('Why copies did not overlap, measured', 'h3'),
           list(data.obstacles));

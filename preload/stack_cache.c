@@ -80,7 +80,8 @@ static bool drop_copies(struct stack_mark *mark, const struct stack *stack)
     return mark->count;
 }
 
-static uint16_t learn(struct stack_cache *cache, const void *base, const struct stack *stack)
+__attribute__((nonnull)) static uint16_t learn(struct stack_cache *cache, const void *base,
+                                               const struct stack *stack)
 {
     uint64_t start = hash_word(stack->hash, (uintptr_t)base);
     bool is_its_turn = ++cache->walks % RARE_WALK == 0;

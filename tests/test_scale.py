@@ -1,7 +1,9 @@
 """Long traces, and attribution against a brute-force version on seeded random timelines."""
 
+import contextlib
 import random
 import re
+import sqlite3
 import sys
 import unittest
 from collections import Counter
@@ -86,6 +88,17 @@ class LongTraces(Case):
         self.assertEqual({row["mode"] for row in report["buffers"]}, {"device", "pinned"})
         self.assertEqual({row["from"] for row in report["transfers"]}, {"pinned"})
         self.assertLess((self.folder / "t.trace").stat().st_size, 2_750_000 * 24)
+
+    def test_an_export_in_parts_has_each_call_once_with_its_work(self):
+        self.preload(BIN / "flood", 500_000)
+        self.assertIn("was read in", self.memspy("export", "-o", "t.db", "t.trace").stderr)
+        query = """SELECT calls.call, count(*), count(work.call) FROM calls
+            LEFT JOIN work ON work.call = calls.id AND work.start_ns > calls.start_ns GROUP BY 1"""
+        with contextlib.closing(sqlite3.connect(self.folder / "t.db")) as database:
+            rows = database.execute(query).fetchall()
+        expected = {row["name"]: row["count"] for row in self.report()["calls"]}
+        self.assertEqual({name: count for name, count, _ in rows}, expected)
+        self.assertEqual([works for *_, works in rows if works], [625_000] * 2)
 
     def test_the_benchmark_finds_memory_within_its_limits(self):
         script = [sys.executable, "-B", TESTS / "workloads/cost.py", MEMSPY, LIBRARY, BIN / "flood"]

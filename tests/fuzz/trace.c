@@ -1,10 +1,13 @@
-/* Reads a trace, reports on it and builds its pattern. Checksums are mended first, or nearly every
- * input would end at them. */
+/* Reads a trace, reports on it in each form and builds its pattern. Checksums are mended first, or
+ * nearly every input would end at them. */
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "chart/measured.h"
+#include "export/export.h"
 #include "fuzz.h"
 #include "preload/trace_codec.h"
+#include "render/page.h"
 #include "render/render.h"
 #include "report/report.h"
 #include "trace/reader.h"
@@ -33,6 +36,43 @@ static void mend_checksums(uint8_t *bytes, size_t size)
     }
 }
 
+static void see_all(void *data, const struct summary *summary)
+{
+    for (const struct onlooker *each = data; each->see_part; each++)
+        each->see_part(each->data, summary);
+}
+
+static void show(FILE *out, const struct report *report, const struct chart *chart)
+{
+    g_autoptr(GPtrArray) forbidden = g_ptr_array_new();
+    g_ptr_array_add(forbidden, "any");
+    g_autoptr(GArray) verdicts =
+        gate_judge(&(struct limits){1, 0, 0, 0, forbidden, report, 0}, report);
+    struct diff diff = diff_make(report, report);
+    render_gate_text(out, report->summary->model, verdicts, G_MAXUINT);
+    render_diff_text(out, &diff, G_MAXUINT);
+    render_page(out, &(struct page_content){.report = report, .measured = chart});
+    diff_clear(&diff);
+}
+
+static void report_on(struct model *model, enum table_id table)
+{
+    FILE *out = fopen("/dev/null", "w");
+    g_autoptr(GError) error = NULL;
+    struct report report;
+    struct measured_chart measured;
+    struct exporter events = export_perfetto(out), rows = export_csv(out, table);
+    struct onlooker all[] = {measured_chart_begin(&measured), events.onlooker, rows.onlooker, {0}};
+    bool is_sound = report_gather(&report, model, NULL, &(struct onlooker){see_all, all}, &error);
+    if (is_sound)
+        show(out, &report, measured.chart);
+    events.finish(events.onlooker.data, is_sound ? &report : NULL, &error);
+    rows.finish(rows.onlooker.data, is_sound ? &report : NULL, &error);
+    measured_chart_clear(&measured);
+    report_clear(&report);
+    fclose(out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     g_autofree uint8_t *copy = g_memdup2(bytes, size);
@@ -43,12 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!trace)
         return 0;
     struct model *model = model_build(trace);
-    struct report report;
-    if (report_gather(&report, model, NULL, NULL, NULL))
-        json_decref(render_report_json(report.summary, &report.findings));
+    report_on(model, (enum table_id)(size / 2 % TABLE_COUNT));
     if (!trace_is_in_parts(trace))
         pattern_free(pattern_build(model, NULL, NULL));
-    report_clear(&report);
     model_free(model);
     trace_free(trace);
     return 0;

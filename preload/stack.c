@@ -29,9 +29,11 @@ static THREAD_LOCAL uintptr_t capture_frame, readable_page;
 bool stack_can_read(uintptr_t address)
 {
     uintptr_t page = address / SMALLEST_PAGE_BYTES;
-    if (!page || address % sizeof(unw_word_t))
+    if (!page)
         return false;
-    if (page == readable_page ||
+    /* A word need not be aligned: on aarch64, libunwind reads instructions too. */
+    if ((page == readable_page &&
+         page == (address + sizeof(unw_word_t) - 1) / SMALLEST_PAGE_BYTES) ||
         (address >= (uintptr_t)__builtin_frame_address(0) && address < capture_frame))
         return true;
     int program_errno = errno;

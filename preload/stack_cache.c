@@ -10,6 +10,13 @@
  * that each stack of a loop has its turn. */
 #define RARE_WALK 1009
 
+/* On aarch64 a function keeps its return address below its variables, where `base` misses it. */
+#ifdef __x86_64__
+#define CAN_MARK true
+#else
+#define CAN_MARK false
+#endif
+
 UNSANITIZED static const void *word_at(const void *base, size_t slot)
 {
     return ((const void *const *)base)[slot];
@@ -106,8 +113,10 @@ __attribute__((noinline)) static uint64_t walk(struct stack_cache *cache, const 
 {
     struct stack stack;
     stack_capture(&stack);
-    guess[1] = guess[0];
-    guess[0] = learn(cache, base, &stack);
+    if (CAN_MARK) {
+        guess[1] = guess[0];
+        guess[0] = learn(cache, base, &stack);
+    }
     return stack.hash;
 }
 

@@ -28,6 +28,7 @@ class UnderQemu(Case):
         printed, report = self.emulate("fake", "scenarios", "round_trip")
         self.assertEqual((printed, report["totals"]["h2d"]), ("7\n", {"count": 1, "bytes": MIB}))
         self.assertEqual({row["site"]["function"] for row in report["transfers"]}, {"round_trip"})
+        self.assertNotIn(None, {row["site"]["line"] for row in report["sites"]})
 
     def test_threads(self):
         _, report = self.emulate("fake", "scenarios", "threads")

@@ -266,6 +266,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/replay/runner.c analyzer/replay/runner.h \
 	analyzer/replay/script.c analyzer/replay/script.h \
 	analyzer/replay/stand_in.c analyzer/replay/stand_in.h \
+	analyzer/report/needs.c analyzer/report/needs.h \
 	analyzer/report/report.c analyzer/report/report.h \
 	analyzer/simulate/charges.c analyzer/simulate/charges.h \
 	analyzer/simulate/cpu_plan.c analyzer/simulate/cpu_plan.h \

@@ -40,7 +40,7 @@ function list(name, i, term, meaning) {
     }
 }
 BEGIN { RS = ""; FS = "\n" }
-NR == 1 { usage = $0; sub(/\[OPTION[^]]*\]/, "[OPTION...]", usage); next }
+NR == 1 { usage = $0; next }
 NR == 2 {
     printf ".TH %s 1 \"\" \"%s\"\n", toupper(page), version
     heading("NAME")

@@ -4,8 +4,8 @@ import json
 import re
 import unittest
 
-from support.harness import MIB, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case
-from support.sources import SOURCE, build_and_record, line_in
+from support.harness import DEEP_FINDINGS, MIB, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case
+from support.sources import SOURCE, build, build_and_record, line_in
 
 MARKERS = ["input", "weights", "output"]
 
@@ -62,12 +62,16 @@ class Diff(Case):
         self.assertIn((40 * MIB, 10 * MIB), [(a["bytes"], b["bytes"]) for a, b in pairs])
 
     def test_what_one_side_lacks_is_unknown(self):
-        build_and_record(self, "a")
-        self.memspy("record", "--depth", "calls", "-o", "b", "./app")
+        build(self)
+        for name, depth in [("a", "deep"), ("b", "calls")]:
+            self.memspy("record", "--depth", depth, "-o", name, "./app")
+        self.assertIn(
+            "repeated-upload", [finding["id"] for finding in self.report("a")["findings"]]
+        )
         result = self.diff("a", "b")
         self.assert_noted(result, "depths of recording differ")
         self.assertEqual({site["after"]["gpu_ns"] for site in result["sites"]}, {None})
-        self.assertEqual(result["gone_findings"], [])
+        self.assertEqual(DEEP_FINDINGS & {f["id"] for f in result["gone_findings"]}, set())
         self.assertRegex(self.memspy("diff", "a", "b").stdout, r"overlap.* unknown\n")
 
 

@@ -39,7 +39,8 @@ class HabitCase(Case):
 class Help(HabitCase):
     def test_every_command_has_examples_with_its_own_options(self):
         for command in self.commands():
-            text = self.memspy("help", command).stdout
+            text = self.memspy("help", command, LC_ALL="C").stdout
+            self.assertIn(f"memspy {command} [OPTION...]", text)
             examples = text.split("Examples:\n")[1].strip().splitlines()
             self.assertTrue(examples)
             for example in examples:

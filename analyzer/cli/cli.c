@@ -102,6 +102,14 @@ static void explain(const GError *error, const GOptionEntry *const *tables)
             g_str_has_suffix(error->message, "?") ? "" : ".", hint, g_get_prgname());
 }
 
+/* GLib's help has an ellipsis, which it would print as a question mark in the C locale. */
+static void print_help(const char *text)
+{
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "\u2026", "...", 0);
+    fputs(plain->str, stdout);
+}
+
 char **cli_parse(const struct command *command, char **words, bool takes_command,
                  const GOptionEntry *const *tables)
 {
@@ -112,6 +120,7 @@ char **cli_parse(const struct command *command, char **words, bool takes_command
     g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
     g_autoptr(GError) error = NULL;
     g_set_prgname(name);
+    g_set_print_handler(print_help);
     g_option_context_set_summary(context, summary);
     g_option_context_set_description(context, examples);
     g_option_context_set_strict_posix(context, takes_command);

@@ -1,5 +1,7 @@
 #include "diff/diff.h"
 
+#include "report/needs.h"
+
 #define NOISE_SHARE 0.2 /* of a site's time */
 
 const struct site_row *pair_row(const struct site_pair *pair, int side)
@@ -41,6 +43,13 @@ static int by_change(gconstpointer a, gconstpointer b, gpointer diff)
     return COMPARE(change_ns(diff, b), change_ns(diff, a));
 }
 
+/* A finding is not gone just because the later trace cannot show it. */
+static bool is_out_of_sight(const struct diff *diff, const struct finding *finding)
+{
+    unsigned needs = findings_needs(finding->id);
+    return report_lacks(diff->reports[1], needs) && !report_lacks(diff->reports[0], needs);
+}
+
 /* A finding at a site that has no partner is matched by its id alone, with another such. */
 static void find_lone_findings(struct diff *diff, int side)
 {
@@ -56,7 +65,7 @@ static void find_lone_findings(struct diff *diff, int side)
     }
     FOR_EACH(struct finding, finding, diff->reports[side]->findings.all) {
         uint32_t place = index_get(partners, (struct key){(uint64_t)side, finding->site, 0});
-        if (finding->rank != RANK_MINOR &&
+        if (finding->rank != RANK_MINOR && (side || !is_out_of_sight(diff, finding)) &&
             index_get(others, (struct key){g_str_hash(finding->id), place, 0}) == NONE)
             g_ptr_array_add(diff->findings[side], finding);
     }

@@ -38,6 +38,14 @@ const struct finding_kind *findings_kind(size_t row)
     return row < G_N_ELEMENTS(checks) ? &checks[row].kind : NULL;
 }
 
+unsigned findings_needs(const char *id)
+{
+    unsigned needs = 0;
+    for (size_t row = 0; row < G_N_ELEMENTS(checks); row++)
+        needs |= strcmp(checks[row].kind.id, id) == 0 ? checks[row].kind.needs : 0;
+    return needs;
+}
+
 /* The edits of one check's findings in the headline. */
 struct remedy {
     double saving_ns;

@@ -51,6 +51,7 @@ struct finding_kind {
 
 /* NULL past the last row. An id can have several. */
 const struct finding_kind *findings_kind(size_t row);
+unsigned findings_needs(const char *id);
 
 /* The profile must have been completed, or be NULL. Parts are added as to the summary, after it. */
 struct findings findings_new(const struct profile *profile);

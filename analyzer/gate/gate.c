@@ -82,9 +82,7 @@ static bool is_forbidden(const struct finding *finding, const char *id)
 static void judge_finding(GArray *verdicts, const char *id, const struct report *report)
 {
     bool is_any = strcmp(id, "any") == 0;
-    unsigned needs = is_any ? NEEDS_TIMINGS : 0, count = 0;
-    for (size_t row = 0; findings_kind(row); row++)
-        needs |= strcmp(findings_kind(row)->id, id) == 0 ? findings_kind(row)->needs : 0;
+    unsigned needs = is_any ? NEEDS_TIMINGS : findings_needs(id), count = 0;
     FOR_EACH(struct finding, finding, report->findings.all)
         count += is_forbidden(finding, id);
     g_autofree char *whose = g_strconcat("for ", is_any ? "any finding" : id, ", " TRACE, NULL);

@@ -15,7 +15,6 @@
 #define CHUNK_DOUBLINGS 6u
 
 static THREAD_LOCAL struct lane *current;
-static struct lane *captures;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static atomic_uint lane_count;
@@ -81,7 +80,11 @@ struct lane *lane_current(void)
 
 struct lane *lane_for_captures(void)
 {
-    return captures = ready(captures);
+    static struct lane *captures;
+    captures = ready(captures);
+    if (captures)
+        captures->holds_captures = true;
+    return captures;
 }
 
 static bool start_chunk(struct lane *lane, size_t record_bytes)
@@ -101,7 +104,7 @@ static bool start_chunk(struct lane *lane, size_t record_bytes)
     lane->chunk->lane = lane->id;
     lane->chunk->sequence = lane->sequence++;
     lane->chunk->thread = (uint32_t)syscall(SYS_gettid);
-    lane->chunk->holds_captures = lane == captures;
+    lane->chunk->holds_captures = lane->holds_captures;
     lane->chunk->commit = trace_commit(lane->checksum, 0);
     __atomic_store_n(&lane->chunk->magic, TRACE_CHUNK_MAGIC, __ATOMIC_RELEASE);
     return true;

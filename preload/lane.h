@@ -37,6 +37,7 @@ struct lane_phase {
 /* Lanes are anonymous mappings: of the large arrays, only what gets used takes memory. */
 struct lane {
     struct trace_chunk *chunk;
+    bool holds_captures;
     bool has_gap; /* a record was lost, and later ones would refer to it */
     uint32_t id, sequence, used_bytes, checksum;
     atomic_uint_fast64_t *call_count;

@@ -4,8 +4,16 @@ import json
 import re
 import unittest
 
-from support.harness import DEEP_FINDINGS, MIB, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case
-from support.sources import SOURCE, build, build_and_record, line_in
+from support.harness import (
+    DEEP_FINDINGS,
+    MIB,
+    PAGEABLE_PIPELINE,
+    PINNED_PIPELINE,
+    TRACES,
+    Case,
+    line_in,
+)
+from support.sources import SOURCE, build, build_and_record
 
 MARKERS = ["input", "weights", "output"]
 

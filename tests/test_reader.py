@@ -5,10 +5,10 @@ import struct
 import unittest
 
 from support import traces
-from support.harness import KIB, TRACES, Case
+from support.harness import KIB, PINNED_PIPELINE, Case
 from support.traces import BLOCK, DEVICE, HOST, Program, record
 
-REAL = TRACES / "pipeline-pinned.trace"
+REAL = PINNED_PIPELINE
 
 
 class BadFiles(Case):

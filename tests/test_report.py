@@ -5,14 +5,14 @@ import random
 import unittest
 
 from support import traces
-from support.harness import KIB, MIB, MS, TRACES, Case, calls
+from support.harness import KIB, MIB, MS, PAGEABLE_PIPELINE, PINNED_PIPELINE, TRACES, Case, calls
 from support.traces import DEVICE, HOST, PINNED, VIRTUAL, Program, region
 
 
 class RealRecordings(Case):
     def test_pinned_copies_overlap_and_pageable_ones_do_not(self):
-        pinned = self.report(TRACES / "pipeline-pinned.trace")
-        pageable = self.report(TRACES / "pipeline-pageable.trace")
+        pinned = self.report(PINNED_PIPELINE)
+        pageable = self.report(PAGEABLE_PIPELINE)
         for report in (pinned, pageable):
             self.assertEqual((report["complete"], report["notes"]), (True, []))
             self.assertEqual(report["totals"]["kernels"], 320)

@@ -4,8 +4,8 @@ import json
 import re
 import unittest
 
-from support.harness import Case
-from support.sources import SOURCE, build, build_and_record, line_in
+from support.harness import Case, line_in
+from support.sources import SOURCE, build, build_and_record
 
 LINES = {line_in(SOURCE, marker) for marker in ["input", "weights", "output"]}
 

@@ -7,7 +7,7 @@
 
 static enum bar_kind kind_of_call(const struct model *model, const struct op *op)
 {
-    if (!op_ran(op) || !model_why_blocking(model, op))
+    if (!model_why_blocking(model, op))
         return BAR_CALL;
     return op->hold == HOLD_SYNC            ? BAR_WAIT
            : op->shape->op == TRACE_OP_COPY ? BAR_BLOCKED

@@ -109,7 +109,7 @@ static void put_calls(struct events *events)
     const struct model *model = events->model;
     for (uint32_t i = model->trace->carried_count; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
-        const char *reason = op_ran(op) ? model_why_blocking(model, op) : NULL;
+        const char *reason = model_why_blocking(model, op);
         uint64_t bytes = model_op_bytes(model, op);
         begin(events, 'X', quoted(events, model_site(model, op->site)->call),
               model->trace->header.pid, op->shape->thread, model_call(model, i)->start_ns);

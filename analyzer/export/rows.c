@@ -59,7 +59,7 @@ static void put_calls(struct rows *rows)
     const struct model *model = rows->model;
     for (uint32_t i = model->trace->carried_count; i < model->trace->calls->len; i++) {
         const struct op *op = model_op(model, i);
-        const char *reason = op_ran(op) ? model_why_blocking(model, op) : NULL;
+        const char *reason = model_why_blocking(model, op);
         uint64_t bytes = model_op_bytes(model, op);
         PUT(rows, TABLE_CALLS, call_id(rows, i), text(model_site(model, op->site)->call),
             text(op->shape->driver_name), index_of(op->site), number(op->shape->thread),

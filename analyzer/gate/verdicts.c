@@ -48,12 +48,13 @@ bool verdict_lacks(GArray *verdicts, const char *rule, const struct report *repo
 void verdict_blame_exposed(struct verdict *verdict, const struct summary *summary)
 {
     FOR_EACH(struct exposed_row, row, summary->exposed) {
+        if (row != AT(summary->exposed, struct exposed_row, 0) &&
+            !time_is_notable(row->exposed_ns, summary->overlap.copy_ns))
+            continue;
         g_autofree char *why = exposed_explain(summary->model, row);
-        if (row == AT(summary->exposed, struct exposed_row, 0) ||
-            time_is_notable(row->exposed_ns, summary->overlap.copy_ns))
-            verdict_blame(verdict, row->site,
-                          g_strdup_printf("%s not overlapped: %s",
-                                          units_time((double)row->exposed_ns).text, why));
+        verdict_blame(verdict, row->site,
+                      g_strdup_printf("%s not overlapped: %s",
+                                      units_time((double)row->exposed_ns).text, why));
     }
 }
 

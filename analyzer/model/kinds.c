@@ -148,6 +148,8 @@ const char *model_why_blocking(const struct model *model, const struct op *op)
                                           [HOLD_FREE] = "free",
                                           [HOLD_SYNC] = "synchronization"};
     enum hold hold = op->hold;
+    if (!op_ran(op))
+        return NULL;
     /* Looking up a symbol allocates nothing. */
     if ((hold == HOLD_ALLOC || hold == HOLD_FREE) &&
         (!op->part_count ||

@@ -198,7 +198,7 @@ uint64_t model_op_bytes(const struct model *model, const struct op *op);
 /* Sets the hold and the transfer of each op, once the buffers' uses are known. */
 void model_classify_ops(struct model *model);
 
-/* Why the call holds its thread; NULL if it does not. */
+/* Why the call holds its thread; NULL if it does not, or did not run. */
 const char *model_why_blocking(const struct model *model, const struct op *op);
 
 /* The GPU of the run's first copy or kernel. */

@@ -1,4 +1,4 @@
-/* A chart for the page. A row's bars are one flat list of numbers, which timeline.js unpacks. */
+/* A chart for the page. A row's bars are one flat list of numbers, which bars.js unpacks. */
 #include "render/json.h"
 #include "render/page.h"
 #include "symbols/names.h"

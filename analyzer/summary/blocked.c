@@ -29,7 +29,7 @@ void summarize_blocked(struct summary *summary)
         const struct op *op = model_op(model, i);
         struct blocked_row fresh = {
             .site = op->site, .reason = model_why_blocking(model, op), .is_split = true};
-        if (!op_ran(op) || !fresh.reason)
+        if (!fresh.reason)
             continue;
         add_call(index_item(index, (struct key){op->site, 0, 0}, summary->blocked_sites, &fresh),
                  model, i);

@@ -41,9 +41,12 @@ def hook_rows():
     return re.findall(r"^HOOK\((\w+), (\w*), (\d+), (\w+),(.*(?:\n .*)*)", table, re.MULTILINE)
 
 
+def line_in(text, marker):
+    return next(n for n, line in enumerate(text.splitlines(), 1) if f"site: {marker}" in line)
+
+
 def line_of(marker, program="programs/scenarios.c"):
-    lines = (TESTS / program).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if f"site: {marker}" in line)
+    return line_in((TESTS / program).read_text(), marker)
 
 
 class Case(unittest.TestCase):

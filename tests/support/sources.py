@@ -7,10 +7,6 @@ from .harness import BUILD, LIB, TESTS
 SOURCE = (TESTS / "programs/edited.c").read_text()
 
 
-def line_in(text, marker):
-    return next(n for n, line in enumerate(text.splitlines(), 1) if f"site: {marker}" in line)
-
-
 def build(case, text=SOURCE, name="app.c"):
     """Makes `app` in the test's folder."""
     cuda = re.search(r"^CUDA_ROOT = (.*)", (BUILD / "Makefile").read_text(), re.MULTILINE)[1]

@@ -39,6 +39,7 @@ def cupy():
 
 
 def numba():
+    numpy.row_stack = numpy.vstack  # gone from NumPy 2.5, and still named by numba-cuda
     from numba import cuda
 
     @cuda.jit

@@ -25,6 +25,7 @@ def main():
     if len(sys.argv) < 4:
         sys.exit(__doc__)
     memspy, nsys, *command = sys.argv[1:]
+    plain = output(*command)  # first, since a run that fills a compiler's cache makes more copies
     script = Path(__file__).with_name("nsys_totals.py")
     theirs = json.loads(output(sys.executable, script, nsys, *command))
     with tempfile.TemporaryDirectory() as folder:
@@ -32,7 +33,6 @@ def main():
         ours = json.loads(output(memspy, "report", "--json", f"{folder}/t"))
     totals = {key: ours["totals"][key] for key in theirs["totals"]}
     overlap = {key: [ours["overlap"][key], value] for key, value in theirs["overlap"].items()}
-    plain = output(*command)
     checks = {"totals": totals == theirs["totals"], "output": results(printed) == results(plain)}
     print(json.dumps({"equal": checks, "totals": totals, "memspy_and_nsight": overlap}))
     if not checks["totals"]:

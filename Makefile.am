@@ -18,6 +18,7 @@ libmemspy_la_SOURCES = \
 	preload/address_filter.c preload/address_filter.h \
 	preload/base.h \
 	preload/call.c preload/call.h \
+	preload/clock.c preload/clock.h \
 	preload/cupti_library.c preload/cupti_library.h \
 	preload/deep/deep.c preload/deep/deep.h \
 	preload/deep/images.c preload/deep/images.h \

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "activity_records.h"
+#include "clock.h"
 #include "guard.h"
 #include "hook_rows.h"
 #include "trace_file.h"

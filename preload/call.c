@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "clock.h"
 #include "deep/deep.h"
 #include "driver.h"
 #include "guard.h"
@@ -28,7 +29,7 @@ static void choose_lane(struct call *call)
         phases_catch_up(call->lane);
 }
 
-bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
+USUAL bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
 {
     if (guard_inside)
         return false;
@@ -38,7 +39,8 @@ bool call_begin(struct call *call, enum hook_id id, enum hook_variant variant)
         kernel_layout_forget_all();
     int program_errno = errno;
     uint64_t stream = variant == HOOK_PER_THREAD ? TRACE_STREAM_PER_THREAD : TRACE_STREAM_LEGACY;
-    memset(call, 0, offsetof(struct call, first_regions));
+    /* gcc would make memset a string instruction, which is slow to start. */
+    explicit_bzero(call, offsetof(struct call, first_regions));
     call->id = id;
     call->default_stream = call->stream = stream;
     choose_lane(call);
@@ -71,7 +73,7 @@ void call_forget_preview(struct call *call)
     call->kernel = NULL;
 }
 
-bool call_returned(struct call *call, CUresult result)
+USUAL bool call_returned(struct call *call, CUresult result)
 {
     call->program_errno = errno;
     call->result = result;
@@ -82,22 +84,38 @@ bool call_returned(struct call *call, CUresult result)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
-void call_add_regions(struct call *call, const struct trace_region *regions, size_t count)
+static void count_region(struct call *call, const struct trace_region *region)
+{
+    uint64_t hash = hash_pair(call->regions_hash, region->address, region->size_bytes);
+    call->regions_hash = hash_pair(hash + region->memory, region->span_bytes, region->row_bytes);
+    call->region_count++;
+}
+
+__attribute__((noinline)) static void
+add_further_regions(struct call *call, const struct trace_region *regions, size_t count)
 {
     if (!call->preview && call->regions.capacity - call->regions.used < count * REGION_BYTES) {
         call->flags |= TRACE_CALL_PARTIAL;
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        const struct trace_region *region = &regions[i];
-        uint64_t fields[] = {region->memory, region->address, region->size_bytes,
-                             region->span_bytes, region->row_bytes};
-        call->regions_hash = hash_word(call->regions_hash, hash_fields(fields, COUNT_OF(fields)));
         if (call->region_count < COUNT_OF(call->first_regions))
-            call->first_regions[call->region_count] = *region;
+            call->first_regions[call->region_count] = regions[i];
         else if (!call->preview)
-            trace_put_region(&call->regions, *region);
-        call->region_count++;
+            trace_put_region(&call->regions, regions[i]);
+        count_region(call, &regions[i]);
+    }
+}
+
+void call_add_regions(struct call *call, const struct trace_region *regions, size_t count)
+{
+    if (call->region_count + count > COUNT_OF(call->first_regions)) {
+        add_further_regions(call, regions, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        call->first_regions[call->region_count] = regions[i];
+        count_region(call, &regions[i]);
     }
 }
 
@@ -108,24 +126,12 @@ uint64_t call_stack_hash(struct call *call, struct lane *lane)
     return call->stack_hash;
 }
 
-/* A shape is all that a call has in common with its repeats: everything but its times. */
-static uint32_t define_shape(struct call *call)
+RARE static void write_shape(struct call *call, uint32_t slot, CUdevice device,
+                             struct python_caller python)
 {
     const struct hook_row *row = &hook_rows[call->id];
-    CUdevice device = 0;
-    driver.current_device(&device);
-    struct python_caller python = python_caller_find(call->lane);
-    call->flags |= call->is_outside ? TRACE_CALL_OUTSIDE : 0;
     uint64_t fields[] = {row->op,      (uint64_t)call->result, call->flags, (uint64_t)device,
                          call->stream, call->handle,           call->value};
-    uint64_t hash =
-        call_stack_hash(call, call->lane) + call->id + (call->kernel ? call->kernel->name_hash : 0);
-    call->site_hash = hash = hash_word(hash, python.stack + python.is_borrowed);
-    hash = hash_word(hash, hash_fields(fields, COUNT_OF(fields)) + call->regions_hash);
-    uint32_t slot;
-    if (slots_find(&call->lane->call_shapes, hash, &slot))
-        return slot;
-
     uint32_t stack_slot = stack_define(call->lane, call->stack_hash);
     const char *kernel = call->kernel ? call->kernel->name : "";
     struct trace_encoder out = TRACE_ENCODER(call->lane->head);
@@ -140,6 +146,23 @@ static uint32_t define_shape(struct call *call)
         trace_put_region(&out, call->first_regions[i]);
     lane_write(call->lane, TRACE_RECORD_CALL_SHAPE, &out, &call->regions);
     python_caller_write(call->lane, python);
+}
+
+/* A shape is all that a call has in common with its repeats: everything but its times. */
+static uint32_t define_shape(struct call *call)
+{
+    CUdevice device = driver_current_gpu();
+    struct python_caller python = python_caller_find(call->lane);
+    call->flags |= call->is_outside ? TRACE_CALL_OUTSIDE : 0;
+    uint64_t hash =
+        call_stack_hash(call, call->lane) + call->id + (call->kernel ? call->kernel->name_hash : 0);
+    call->site_hash = hash = hash_word(hash, python.stack + python.is_borrowed);
+    hash = hash_pair(hash, (uint64_t)call->result << 32 | call->flags, (uint64_t)device);
+    hash = hash_pair(hash, call->stream, call->handle);
+    hash = hash_pair(hash, call->regions_hash, call->value);
+    uint32_t slot;
+    if (!slots_find(&call->lane->call_shapes, hash, &slot))
+        write_shape(call, slot, device, python);
     return slot;
 }
 
@@ -148,20 +171,17 @@ static void write_call(struct call *call)
     struct lane *lane = call->lane;
     uint32_t slot = define_shape(call);
     uint64_t resume_ns = clock_now_ns();
-    struct trace_encoder out = TRACE_ENCODER(lane->head);
-    trace_put(&out, slot);
-    trace_put(&out, call->start_ns - lane->call_ns);
-    trace_put(&out, call->end_ns - call->start_ns);
-    trace_put(&out, resume_ns - call->end_ns);
+    uint64_t numbers[] = {slot, call->start_ns - lane->call_ns, call->end_ns - call->start_ns,
+                          resume_ns - call->end_ns};
     lane->call_ns = resume_ns;
-    lane_write(lane, TRACE_RECORD_CALL, &out, NULL);
+    lane_write_numbers(lane, TRACE_RECORD_CALL, numbers, COUNT_OF(numbers));
     placement_write(call);
     if (deep_is_on)
         deep_after(call);
     atomic_fetch_add_explicit(lane->call_count, 1, memory_order_relaxed);
 }
 
-CUresult call_end(struct call *call)
+USUAL CUresult call_end(struct call *call)
 {
     if (call->lane)
         write_call(call);

@@ -1,6 +1,7 @@
 /* The vocabulary of the hook table's last column: each function puts arguments into a call. */
 #pragma once
 
+#include "base.h"
 #include "call.h"
 #include "deep/deep.h"
 #include "driver.h"

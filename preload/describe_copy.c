@@ -29,7 +29,7 @@ static void note_box(struct call *call, struct place to, struct place from, stru
     call_add_regions(call, (struct trace_region[]){region_of(to, box), region_of(from, box)}, 2);
 }
 
-void note_copy(struct call *call, struct place to, struct place from, size_t size)
+USUAL void note_copy(struct call *call, struct place to, struct place from, size_t size)
 {
     note_box(call, to, from, (struct box){size, 1, 1});
 }

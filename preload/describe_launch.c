@@ -14,7 +14,7 @@ static void note_pointers(struct call *call, const uint8_t *bytes, size_t size)
     }
 }
 
-void note_launch(struct call *call, const struct launch *launch)
+USUAL void note_launch(struct call *call, const struct launch *launch)
 {
     const uint8_t *block;
     size_t size;

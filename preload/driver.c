@@ -7,6 +7,7 @@
 #define BIND(member, name) LOADER_BIND(driver.member, library, name)
 
 struct driver driver;
+static int gpu_count;
 
 void *driver_library(void)
 {
@@ -46,7 +47,16 @@ bool driver_bind(void)
            BIND(address_range, "cuMemGetAddressRange_v2") &&
            BIND(is_capturing, "cuStreamIsCapturing") &&
            BIND(array_descriptor, "cuArray3DGetDescriptor_v2") &&
-           BIND(handle_properties, "cuMemGetAllocationPropertiesFromHandle");
+           BIND(handle_properties, "cuMemGetAllocationPropertiesFromHandle") &&
+           driver.device_count(&gpu_count) == CUDA_SUCCESS;
+}
+
+CUdevice driver_current_gpu(void)
+{
+    CUdevice device = 0;
+    if (gpu_count > 1)
+        driver.current_device(&device);
+    return device;
 }
 
 bool driver_bind_for_plans(void)

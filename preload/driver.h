@@ -62,6 +62,9 @@ bool driver_is_initialized(void);
 bool driver_bind(void);
 bool driver_bind_for_plans(void);
 
+/* 0 if the thread has no context. */
+CUdevice driver_current_gpu(void);
+
 /* A CUmemorytype, or 0 for memory that CUDA does not know. */
 unsigned driver_memory_type(CUdeviceptr address);
 

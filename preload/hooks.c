@@ -26,16 +26,19 @@ function_t hook_find_next(const char *symbol)
     return next || !library ? next : loader_find(library, symbol);
 }
 
-static function_t next_function(enum hook_id id, struct entrance by)
+RARE static function_t bind_next(enum hook_id id, struct entrance by)
 {
-    _Atomic(function_t) *slot = &next_functions[id][by.variant][by.route];
-    function_t next = atomic_load_explicit(slot, memory_order_acquire);
-    if (!next) {
-        int program_errno = errno;
-        *slot = next = hook_find_next(hook_rows[id].symbols[by.variant]);
-        errno = program_errno;
-    }
-    return next;
+    int program_errno = errno;
+    function_t next = hook_find_next(hook_rows[id].symbols[by.variant]);
+    errno = program_errno;
+    return next_functions[id][by.variant][by.route] = next;
+}
+
+static inline function_t next_function(enum hook_id id, struct entrance by)
+{
+    function_t next =
+        atomic_load_explicit(&next_functions[id][by.variant][by.route], memory_order_acquire);
+    return next ? next : bind_next(id, by);
 }
 
 #define PLANNED(id, op, parameters, arguments, describe, ...)                                      \

@@ -24,7 +24,7 @@ static void clear_if_stale_or_full(struct lane *lane)
 }
 
 /* Each pair of queries fails cleanly on the other kind of handle. */
-static void ask_driver(struct lane *lane, struct lane_kernel *kernel)
+RARE static void ask_driver(struct lane *lane, struct lane_kernel *kernel)
 {
     CUresult (*parameter)(void *, size_t, size_t *, size_t *) = NULL;
     const char *name = NULL;

@@ -51,7 +51,7 @@ static void start_over(struct lane *lane)
 }
 
 /* Gives the lane back, or makes it. */
-static struct lane *ready(struct lane *lane)
+RARE static struct lane *ready(struct lane *lane)
 {
     if (lane && lane->has_gap && !trace_file_has_failed())
         start_over(lane);
@@ -87,7 +87,7 @@ struct lane *lane_for_captures(void)
     return captures;
 }
 
-static bool start_chunk(struct lane *lane, size_t record_bytes)
+RARE static bool start_chunk(struct lane *lane, size_t record_bytes)
 {
     size_t usual = (size_t)TRACE_BLOCK_BYTES
                    << (lane->sequence < CHUNK_DOUBLINGS ? lane->sequence : CHUNK_DOUBLINGS);
@@ -116,40 +116,56 @@ static bool has_room(const struct lane *lane, size_t record_bytes)
            sizeof(*lane->chunk) + lane->used_bytes + record_bytes <= lane->chunk->size_bytes;
 }
 
-static void append(struct lane *lane, const struct trace_encoder *part)
+/* Where a record of this size goes; NULL if it is lost. */
+static uint8_t *reserve(struct lane *lane, size_t size, bool is_whole)
 {
-    /* Most parts are a few bytes that were just written, which memcpy's wide reads would wait for.
-     */
-    uint8_t *to = (uint8_t *)(lane->chunk + 1) + lane->used_bytes;
-    const uint8_t *from = part->bytes, *end = from + part->used;
-    uint32_t checksum = lane->checksum;
-    lane->used_bytes += (uint32_t)part->used;
-    for (; from < end; from++) {
-        checksum = trace_checksum(checksum, from, 1);
-        *to++ = *from;
-    }
-    lane->checksum = checksum;
+    if (!lane->has_gap && is_whole && (has_room(lane, size) || start_chunk(lane, size)))
+        return (uint8_t *)(lane->chunk + 1) + lane->used_bytes;
+    lane->has_gap = true;
+    trace_file_count_dropped(1);
+    return NULL;
+}
+
+static void commit(struct lane *lane, const uint8_t *record, size_t size)
+{
+    lane->checksum = trace_checksum(lane->checksum, record, size);
+    lane->used_bytes += (uint32_t)size;
+    __atomic_store_n(&lane->chunk->commit, trace_commit(lane->checksum, lane->used_bytes),
+                     __ATOMIC_RELEASE);
 }
 
 void lane_write(struct lane *lane, enum trace_record type, const struct trace_encoder *head,
                 const struct trace_encoder *body)
 {
     size_t size = head->used + (body ? body->used : 0);
-    uint8_t tag_bytes[TRACE_VARINT_BYTES];
-    struct trace_encoder tag = TRACE_ENCODER(tag_bytes);
-    trace_put_tag(&tag, type, size);
-    size += tag.used;
-    if (lane->has_gap || head->overflowed || (!has_room(lane, size) && !start_chunk(lane, size))) {
-        lane->has_gap = true;
-        trace_file_count_dropped(1);
+    uint64_t tag = trace_tag(type, size);
+    size += trace_varint_bytes(tag);
+    uint8_t *record = reserve(lane, size, !head->overflowed);
+    if (!record)
         return;
-    }
-    append(lane, &tag);
-    append(lane, head);
-    if (body)
-        append(lane, body);
-    __atomic_store_n(&lane->chunk->commit, trace_commit(lane->checksum, lane->used_bytes),
-                     __ATOMIC_RELEASE);
+    uint8_t *at = mempcpy(trace_write_varint(record, tag), head->bytes, head->used);
+    if (body && body->used)
+        memcpy(at, body->bytes, body->used);
+    commit(lane, record, size);
+}
+
+void lane_write_numbers(struct lane *lane, enum trace_record type, const uint64_t *numbers,
+                        size_t count)
+{
+    size_t size = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        size += trace_varint_bytes(numbers[i]);
+    uint64_t tag = trace_tag(type, size);
+    size += trace_varint_bytes(tag);
+    uint8_t *record = reserve(lane, size, true);
+    if (!record)
+        return;
+    uint8_t *at = trace_write_varint(record, tag);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        at = trace_write_varint(at, numbers[i]);
+    commit(lane, record, size);
 }
 
 void lane_write_fact(const char *key, const char *format, ...)

@@ -75,6 +75,10 @@ struct lane *lane_for_captures(void);
 void lane_write(struct lane *lane, enum trace_record type, const struct trace_encoder *head,
                 const struct trace_encoder *body);
 
+/* The same for a record of nothing but numbers, and quicker. */
+void lane_write_numbers(struct lane *lane, enum trace_record type, const uint64_t *numbers,
+                        size_t count);
+
 void lane_write_fact(const char *key, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base.h"
+#include "clock.h"
 #include "driver.h"
 #include "lane.h"
 #include "rank.h"
@@ -126,10 +128,8 @@ static void write_numa_facts(void)
 /* By the calendar, to tell later whether a source file has changed since. */
 static void write_start(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    lane_write_fact(TRACE_FACT_STARTED, "%lld",
-                    now.tv_sec * 1000000000LL + now.tv_nsec - (long long)window_age_ns());
+    lane_write_fact(TRACE_FACT_STARTED, "%" PRIu64,
+                    clock_read_ns(CLOCK_REALTIME) - window_age_ns());
 }
 
 void machine_write_facts(void)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "clock.h"
 #include "guard.h"
 #include "session.h"
 #include "window.h"
@@ -22,8 +23,8 @@ static uint32_t define_name(struct lane *lane, const char *name)
     return slot;
 }
 
-static void write_mark(struct lane *lane, enum trace_mark_kind kind, uint64_t id, uint64_t time_ns,
-                       const char *name)
+__attribute__((noinline)) static void write_mark(struct lane *lane, enum trace_mark_kind kind,
+                                                 uint64_t id, uint64_t time_ns, const char *name)
 {
     uint32_t slot = name ? define_name(lane, name) : 0;
     struct trace_encoder out = TRACE_ENCODER(lane->head);

@@ -12,7 +12,7 @@
 #define COUNT_PERIOD_NS 100000
 #define SLOW_COPY_NS 200000
 
-static void count_faults(struct lane *lane, uint64_t now_ns)
+RARE static void count_faults(struct lane *lane, uint64_t now_ns)
 {
     struct rusage usage;
     if (getrusage(RUSAGE_THREAD, &usage) == 0)
@@ -35,13 +35,11 @@ static int node_of_memory(uint64_t address)
     return node;
 }
 
-void placement_write(const struct call *call)
+RARE static void write_placement(const struct call *call, bool is_slow_copy)
 {
     struct lane *lane = call->lane;
-    bool is_slow_copy =
-        hook_rows[call->id].op == TRACE_OP_COPY && call->end_ns - call->start_ns >= SLOW_COPY_NS;
     unsigned cpu, cpu_node;
-    if ((!is_slow_copy && !call->locked_address) || syscall(SYS_getcpu, &cpu, &cpu_node, NULL))
+    if (syscall(SYS_getcpu, &cpu, &cpu_node, NULL))
         return;
     uint64_t faults_before = lane->faults;
     if (is_slow_copy)
@@ -52,4 +50,12 @@ void placement_write(const struct call *call)
     trace_put(&out, (uint64_t)node_of_memory(call->locked_address) + 1);
     trace_put(&out, lane->faults - faults_before);
     lane_write(lane, TRACE_RECORD_PLACEMENT, &out, NULL);
+}
+
+void placement_write(const struct call *call)
+{
+    bool is_slow_copy =
+        call->end_ns - call->start_ns >= SLOW_COPY_NS && hook_rows[call->id].op == TRACE_OP_COPY;
+    if (is_slow_copy || call->locked_address)
+        write_placement(call, is_slow_copy);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "activity.h"
+#include "clock.h"
 #include "deep/deep.h"
 #include "driver.h"
 #include "guard.h"
@@ -104,6 +105,7 @@ static bool start(void)
     if (!trace_file_create(depth == DEEP))
         return false;
     owner = getpid();
+    clock_start();
     machine_write_facts();
     write_unhooked();
     if (!stack_init())
@@ -148,16 +150,19 @@ static void start_or_wait(enum state seen)
     }
 }
 
-bool session_is_recording(void)
+RARE static bool settle(enum state seen)
 {
-    enum state seen = atomic_load_explicit(&state, memory_order_acquire);
-    if (seen == RECORDING || seen == OFF)
-        return seen == RECORDING;
     int cancel_state; /* starting opens files, which would act on a pending pthread_cancel */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     start_or_wait(seen);
     pthread_setcancelstate(cancel_state, NULL);
     return state == RECORDING;
+}
+
+bool session_is_recording(void)
+{
+    enum state seen = atomic_load_explicit(&state, memory_order_acquire);
+    return seen == RECORDING || (seen != OFF && settle(seen));
 }
 
 bool session_has_started(void)

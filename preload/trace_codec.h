@@ -28,15 +28,27 @@ static inline bool trace_has_room(struct trace_encoder *out, size_t size)
     return !out->overflowed;
 }
 
+static inline size_t trace_varint_bytes(uint64_t value)
+{
+    return (size_t)((63 - __builtin_clzll(value | 1)) * 9 + 73) /
+           64; /* its bits over 7, rounded up */
+}
+
+/* Returns its end. */
+static inline uint8_t *trace_write_varint(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
 static inline void trace_put(struct trace_encoder *out, uint64_t value)
 {
     if (!trace_has_room(out, TRACE_VARINT_BYTES))
         return;
-    uint8_t *first = out->bytes, *at = first + out->used; /* bytes may alias the encoder itself */
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (uint8_t)(value | 0x80);
-    *at++ = (uint8_t)value;
-    out->used = (size_t)(at - first);
+    uint8_t *first = out->bytes; /* bytes may alias the encoder itself */
+    out->used = (size_t)(trace_write_varint(first + out->used, value) - first);
 }
 
 /* Writes the signed distance from *last to value, and remembers the value. */
@@ -66,9 +78,9 @@ static inline void trace_put_string(struct trace_encoder *out, const char *text)
     trace_put_bytes(out, text, text ? strlen(text) : 0);
 }
 
-static inline void trace_put_tag(struct trace_encoder *out, enum trace_record type, size_t size)
+static inline uint64_t trace_tag(enum trace_record type, size_t size)
 {
-    trace_put(out, (uint64_t)size << TRACE_TYPE_BITS | type);
+    return (uint64_t)size << TRACE_TYPE_BITS | type;
 }
 
 static inline void trace_put_region(struct trace_encoder *out, struct trace_region region)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base.h"
+#include "clock.h"
 #include "message.h"
 #include "number.h"
 #include "rank.h"

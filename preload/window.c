@@ -5,6 +5,7 @@
 
 #include "activity.h"
 #include "base.h"
+#include "clock.h"
 #include "lane.h"
 #include "message.h"
 #include "number.h"
@@ -96,10 +97,8 @@ static void change_to(enum window next)
         activity_ignore_paging();
 }
 
-enum window window_check(void)
+__attribute__((noinline)) static enum window check_limits(void)
 {
-    if (!is_limited)
-        return WINDOW_OPEN;
     if (state != WINDOW_OVER && due() != state && pthread_mutex_trylock(&switching) == 0) {
         int cancel_state;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -110,6 +109,11 @@ enum window window_check(void)
         pthread_setcancelstate(cancel_state, NULL);
     }
     return state;
+}
+
+enum window window_check(void)
+{
+    return is_limited ? check_limits() : WINDOW_OPEN;
 }
 
 void window_note_profiler(bool is_started)

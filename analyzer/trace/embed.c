@@ -14,7 +14,7 @@ static void put_record(struct trace_encoder *out, enum trace_record type,
 {
     if (record->overflowed)
         return;
-    trace_put_tag(out, type, record->used);
+    trace_put(out, trace_tag(type, record->used));
     memcpy(out->bytes + out->used, record->bytes, record->used);
     out->used += record->used;
 }

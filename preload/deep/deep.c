@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "../base.h"
+#include "../clock.h"
 #include "../driver.h"
 #include "images.h"
 #include "kernel.h"
@@ -101,7 +102,7 @@ static void leave(struct probe *probe, struct lane *lane)
         leave(&probe, lane);                                                                       \
     } while (0)
 
-void deep_before(struct call *call)
+RARE void deep_before(struct call *call)
 {
     enum trace_op op = hook_rows[call->id].op;
     if (op == TRACE_OP_UNLOAD)
@@ -111,7 +112,7 @@ void deep_before(struct call *call)
         PROBE(call->lane, touches_close(call->lane, graph_captures <= 0));
 }
 
-void deep_before_launch(struct call *call, const struct launch *launch)
+RARE void deep_before_launch(struct call *call, const struct launch *launch)
 {
     /* A kernel is told apart by its handle and the order of its size. */
     uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
@@ -169,7 +170,7 @@ static void follow(struct call *call, bool is_sample)
         touches_open(call);
 }
 
-void deep_after(struct call *call)
+RARE void deep_after(struct call *call)
 {
     enum trace_op op = hook_rows[call->id].op;
     if (call->capture)

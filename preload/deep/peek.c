@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "../base.h"
+#include "../clock.h"
 #include "../driver.h"
 
 #define WAIT_NS 300000000

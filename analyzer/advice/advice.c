@@ -170,6 +170,9 @@ static struct reason find_reason(const struct estimate *faster, const struct est
         reason.gain_ns = MAX(reason.gain_ns, ns);
         reason.loss_ns = MAX(reason.loss_ns, -ns);
     }
+    /* Expenses overlap in time, so the largest gain and loss need not explain the result. */
+    if (reason.loss_ns >= reason.gain_ns)
+        reason.gain = EXPENSE_COUNT;
     return reason;
 }
 

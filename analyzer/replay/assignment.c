@@ -1,6 +1,7 @@
 #include "replay/assignment.h"
 
 #include "util/clock.h"
+#include "util/stats.h"
 
 #define MAX_GROUPS 6 /* that are tried alone; the rest keep the best single mode */
 #define SEARCH_NS 4000000000ull
@@ -85,19 +86,38 @@ static void descend(const struct assignment_search *search, struct layout *layou
     }
 }
 
+struct samples {
+    double total_ns[CONFIRMING_RUNS], expenses_ns[EXPENSE_COUNT][CONFIRMING_RUNS];
+};
+
+static bool sample(const struct assignment_search *search, const struct layout *layout,
+                   struct samples *samples, size_t run)
+{
+    double expenses_ns[EXPENSE_COUNT] = {0};
+    samples->total_ns[run] = search->run(search->context, layout, expenses_ns);
+    for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
+        samples->expenses_ns[expense][run] = expenses_ns[expense];
+    return samples->total_ns[run] >= 0;
+}
+
+static void conclude(struct estimate *estimate, struct samples *samples)
+{
+    estimate_from_samples(estimate, samples->total_ns, CONFIRMING_RUNS);
+    for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++)
+        estimate->expenses_ns[expense] =
+            stats_quantile(samples->expenses_ns[expense], CONFIRMING_RUNS, 0.5);
+}
+
 static bool confirm(const struct assignment_search *search, const struct layout *layout,
                     struct assignment *assignment)
 {
     struct layout single = {layout->pattern, layout->mode, layout->scale, NULL};
-    double mixed_ns[CONFIRMING_RUNS], single_ns[CONFIRMING_RUNS];
+    struct samples of_mix, of_single;
     for (size_t i = 0; i < CONFIRMING_RUNS; i++)
-        if ((mixed_ns[i] = search->run(search->context, layout, assignment->estimate.expenses_ns)) <
-                0 ||
-            (single_ns[i] = search->run(search->context, &single,
-                                        assignment->single_estimate.expenses_ns)) < 0)
+        if (!sample(search, layout, &of_mix, i) || !sample(search, &single, &of_single, i))
             return false;
-    estimate_from_samples(&assignment->estimate, mixed_ns, CONFIRMING_RUNS);
-    estimate_from_samples(&assignment->single_estimate, single_ns, CONFIRMING_RUNS);
+    conclude(&assignment->estimate, &of_mix);
+    conclude(&assignment->single_estimate, &of_single);
     return assignment->estimate.predicted_ns * CONFIRMED_GAIN <
                assignment->single_estimate.predicted_ns &&
            assignment->estimate.high_ns < assignment->single_estimate.predicted_ns;

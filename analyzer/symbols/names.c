@@ -4,6 +4,8 @@
 
 #include "util/common.h"
 
+#define LONGEST_SYMBOL 1024 /* that the demangler takes */
+
 char *cxx_demangle(const char *name, char *buffer, size_t *size,
                    int *status) __asm__("__cxa_demangle");
 
@@ -14,6 +16,22 @@ char *name_demangle(const char *symbol)
     char *copy = g_strdup(plain ? plain : symbol);
     free(plain);
     return copy;
+}
+
+/* A symbol that is too long, as CUTLASS makes them, is read up to its first template argument. */
+static char *demangle_start(const char *symbol)
+{
+    bool is_too_long = g_str_has_prefix(symbol, "_Z") && strlen(symbol) > LONGEST_SYMBOL;
+    for (int length = 0; is_too_long && length < LONGEST_SYMBOL; length++) {
+        if (symbol[length] != 'I')
+            continue;
+        g_autofree char *start =
+            g_strdup_printf("%.*s%s", length, symbol, symbol[2] == 'N' ? "E" : "");
+        g_autofree char *name = name_demangle(start);
+        if (strcmp(name, start) != 0)
+            return g_steal_pointer(&name);
+    }
+    return name_demangle(symbol);
 }
 
 /* An operator's own brackets and spaces are part of its name. */
@@ -42,7 +60,7 @@ static size_t noise_length(const char *at)
 char *name_shorten(const char *symbol)
 {
     g_autofree char *plain = g_strndup(symbol, strcspn(symbol, ".")); /* .cold, .part.0 */
-    g_autofree char *full = name_demangle(plain);
+    g_autofree char *full = demangle_start(plain);
     GString *name = g_string_new("");
     int depth = 0;
     for (const char *at = full; *at; at++) {

@@ -1,4 +1,5 @@
-"""Trains a ResNet-18, and prints the milliseconds of a step. With an argument it does so under
+"""Trains a ResNet-18, and prints the milliseconds of a step: for large images, where the GPU sets
+the pace, and for small ones, where the launches do. With an argument it does so under
 torch.profiler, and also prints how many kernels and copies that saw."""
 
 import contextlib
@@ -11,10 +12,14 @@ import torchvision
 STEPS = 50
 model = torchvision.models.resnet18(num_classes=10).cuda()
 optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
-images, labels = torch.randn(64, 3, 224, 224).pin_memory(), torch.randint(10, (64,)).pin_memory()
+labels = torch.randint(10, (64,)).pin_memory()
+batches = {
+    name: torch.randn(64, 3, n, n).pin_memory() for name, n in [("large", 224), ("small", 32)]
+}
 
 
-def train(steps):
+def train(images, steps):
+    start = time.monotonic()
     for _ in range(steps):
         guesses = model(images.cuda(non_blocking=True))
         loss = torch.nn.functional.cross_entropy(guesses, labels.cuda(non_blocking=True))
@@ -22,12 +27,12 @@ def train(steps):
         loss.backward()
         optimizer.step()
         loss.item()
+    return (time.monotonic() - start) / steps * 1e3
 
 
-train(5)
+for batch in batches.values():
+    train(batch, 5)
 with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
-    start = time.monotonic()
-    train(STEPS)
-    milliseconds = (time.monotonic() - start) / STEPS * 1e3
-events = profile.events() if profile else []
-print("step", milliseconds, "events", sum(each.device_type.name == "CUDA" for each in events))
+    figures = [f"{name} {train(batch, STEPS)}" for name, batch in batches.items()]
+events = profile.profiler.kineto_results.events() if profile else []
+print(*figures, "events", sum(each.device_type().name == "CUDA" for each in events))

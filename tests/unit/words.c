@@ -41,6 +41,11 @@ static void names_lose_types_and_parameters(void **state)
     assert_owned_string(name_shorten("main.cold"), "main");
     assert_owned_string(name_shorten("_Zbroken"), "_Zbroken");
     assert_owned_string(name_shorten(""), "");
+    g_autofree char *types = g_strnfill(2000, 'i');
+    g_autofree char *nested = g_strconcat("_ZN2ns5IndexI", types, "EEvv", NULL);
+    g_autofree char *global = g_strconcat("_Z5IndexI", types, "Evv", NULL);
+    assert_owned_string(name_shorten(nested), "ns::Index");
+    assert_owned_string(name_shorten(global), "Index");
 }
 
 static void escapes_leave_only_text(void **state)

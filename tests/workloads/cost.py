@@ -127,11 +127,14 @@ class Bench:
         command = [sys.executable, Path(__file__).parent.parent / "gpu/steps.py"]
         sides = {"alone": lambda: Run(*command), "memspy": lambda: self.record(*command)}
         runs = self.in_turns(sides | {"torch.profiler": lambda: Run(*command, "profiled")})
-        step = {s: statistics.median(r.figures("step")["step"] for r in runs[s]) for s in runs}
-        for side, milliseconds in step.items():
-            self.show(f"PyTorch step, {side}: ms", milliseconds)
-        self.show("PyTorch: memspy over alone", step["memspy"] / step["alone"], 1.05)
-        self.show("PyTorch: memspy over torch.profiler", step["memspy"] / step["torch.profiler"], 1)
+        for size in ["large", "small"]:
+            step = {s: statistics.median(r.figures("large")[size] for r in runs[s]) for s in runs}
+            for side, milliseconds in step.items():
+                self.show(f"PyTorch step, {size} images, {side}: ms", milliseconds)
+            for theirs, most in [("alone", 1.05), ("torch.profiler", 1)]:
+                self.show(
+                    f"{size} images: memspy over {theirs}", step["memspy"] / step[theirs], most
+                )
 
 
 def main():

@@ -43,12 +43,12 @@ static inline uint64_t clock_tick(void)
 #endif
 }
 
-/* Within a thread it never goes back. */
+/* Within a thread it always goes on, since GPU work is tied to its call by time. */
 static inline uint64_t clock_now_ns(void)
 {
     struct clock *clock = &clock_of_thread;
     uint64_t ticks = clock->is_steady ? clock_tick() - clock->tick : CLOCK_SPAN_TICKS;
     uint64_t ns = ticks < CLOCK_SPAN_TICKS ? clock->ns + (ticks * clock->ns_per_tick >> 32)
                                            : clock_ask_kernel_ns();
-    return clock->last_ns = ns > clock->last_ns ? ns : clock->last_ns;
+    return clock->last_ns = ns > clock->last_ns ? ns : clock->last_ns + 1;
 }

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import unittest
 
 from support.harness import BIN, BUILD, MEMSPY, PAGEABLE_PIPELINE, PINNED_PIPELINE, TESTS, Case
@@ -72,6 +73,12 @@ class Help(HabitCase):
         done = self.memspy("report")
         self.assertIn("the newest trace, a.trace", done.stderr)
         self.assertEqual(done.stdout, self.memspy("report", "a.trace").stdout)
+
+    def test_a_helper_that_only_starts_cuda_is_passed_over(self):
+        self.preload(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)")
+        self.assertIn("the newest trace, t.trace", self.memspy("report").stderr)
+        os.utime(shutil.copy(PINNED_PIPELINE, self.folder / "a.trace"), (200, 200))
+        self.assertIn("the newest trace that has calls, a.trace", self.memspy("report").stderr)
 
 
 class Terminal(HabitCase):

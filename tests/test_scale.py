@@ -92,8 +92,9 @@ class LongTraces(Case):
     def test_an_export_in_parts_has_each_call_once_with_its_work(self):
         self.preload(BIN / "flood", 500_000)
         self.assertIn("was read in", self.memspy("export", "-o", "t.db", "t.trace").stderr)
-        query = """SELECT calls.call, count(*), count(work.call) FROM calls
-            LEFT JOIN work ON work.call = calls.id AND work.start_ns > calls.start_ns GROUP BY 1"""
+        # The fake GPU starts at once, by a clock that the library's may be 2 us ahead of.
+        query = """SELECT calls.call, count(*), count(work.call) FROM calls LEFT JOIN work
+            ON work.call = calls.id AND work.start_ns > calls.start_ns - 2000 GROUP BY 1"""
         with contextlib.closing(sqlite3.connect(self.folder / "t.db")) as database:
             rows = database.execute(query).fetchall()
         expected = {row["name"]: row["count"] for row in self.report()["calls"]}

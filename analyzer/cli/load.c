@@ -28,22 +28,38 @@ const GOptionEntry load_options[] = {{"search", 0, G_OPTION_FLAG_FILENAME, G_OPT
                                       "FOLDER"},
                                      {0}};
 
+/* A helper process that only starts CUDA, as torch.compile's does, leaves such a trace. */
+static bool has_no_calls(const char *path, const struct stat *status)
+{
+    struct trace *trace = (uint64_t)status->st_size < MIB ? trace_read(path, NULL) : NULL;
+    bool is_empty = trace && !trace->calls->len;
+    if (trace)
+        trace_free(trace);
+    return is_empty;
+}
+
 char *load_find_newest(GError **error)
 {
     g_autoptr(GPtrArray) paths = trace_list_folder(".", error);
-    const char *newest = NULL;
-    int64_t newest_ns = 0;
+    struct {
+        const char *path;
+        int64_t ns;
+    } used = {0}, empty = {0};
     for (guint i = 0; paths && i < paths->len; i++) {
+        const char *path = paths->pdata[i];
         struct stat status;
-        if (stat(paths->pdata[i], &status) != 0 || file_time_ns(status.st_mtim) < newest_ns ||
-            !trace_peek(paths->pdata[i], &(struct trace_header){0}))
+        if (stat(path, &status) != 0 || file_time_ns(status.st_mtim) < used.ns ||
+            !trace_peek(path, &(struct trace_header){0}))
             continue;
-        newest = paths->pdata[i];
-        newest_ns = file_time_ns(status.st_mtim);
+        __auto_type newest = has_no_calls(path, &status) ? &empty : &used;
+        if (file_time_ns(status.st_mtim) >= newest->ns)
+            *newest = (__typeof__(used)){path, file_time_ns(status.st_mtim)};
     }
-    char *name = newest ? g_path_get_basename(newest) : NULL;
+    const char *path = used.path ? used.path : empty.path;
+    char *name = path ? g_path_get_basename(path) : NULL;
     if (name)
-        cli_say("taking the newest trace, %s", name);
+        cli_say("taking the newest trace%s, %s",
+                used.path && empty.ns > used.ns ? " that has calls" : "", name);
     else if (paths)
         (void)FAIL(error, "there is no trace in this folder. Name one, or record one: memspy "
                           "record -- ./app");

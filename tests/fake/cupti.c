@@ -89,7 +89,7 @@ static void on_work(const struct fake_work *work)
 {
     pthread_mutex_lock(&lock);
     CUpti_ActivityAPI *call = &add_record(CUPTI_ACTIVITY_KIND_DRIVER)->call;
-    call->start = call->end = work->call_ns;
+    call->start = call->end = clock_ns();
     static __thread uint32_t system_id;
     system_id = system_id ? system_id : (uint32_t)syscall(SYS_gettid);
     call->threadId =

@@ -29,7 +29,7 @@ struct fake_work {
     const char *kernel; /* NULL for a copy */
     CUdevice device;
     bool to_device, from_device;
-    uint64_t bytes, call_ns, start_ns, end_ns;
+    uint64_t bytes, start_ns, end_ns;
 };
 
 /* Set by the fake CUPTI. */

@@ -63,10 +63,10 @@ static CUresult enqueue(struct fake_work work, uint64_t duration_ns, CUstream st
     if (stream && (uintptr_t)stream == capturing)
         return CUDA_SUCCESS;
     work.device = fake_device();
-    work.call_ns = fake_now_ns();
+    uint64_t call_ns = fake_now_ns();
     uint64_t free_ns = busy_until_ns[work.device];
     do {
-        work.start_ns = free_ns > work.call_ns ? free_ns : work.call_ns;
+        work.start_ns = free_ns > call_ns ? free_ns : call_ns;
         work.end_ns = work.start_ns + duration_ns + 1;
     } while (!atomic_compare_exchange_weak(&busy_until_ns[work.device], &free_ns, work.end_ns));
     fake_listener_t listener = fake_listener;

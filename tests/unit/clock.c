@@ -39,14 +39,14 @@ static void an_interrupted_reading_is_ignored(void **state)
     assert_true(clock.is_steady && clock.tick == tick && clock.ns == ns);
 }
 
-static void it_keeps_to_the_kernels_time_and_never_goes_back(void **state)
+static void it_keeps_to_the_kernels_time_and_always_goes_on(void **state)
 {
     const uint64_t slack_ns = 2000;
     clock_start();
     for (uint64_t i = 0, last_ns = 0; i < 1000000; i++) {
         uint64_t before_ns = clock_read_ns(CLOCK_MONOTONIC), ns = clock_now_ns();
         assert_in_range(ns, before_ns - slack_ns, clock_read_ns(CLOCK_MONOTONIC) + slack_ns);
-        assert_true(ns >= last_ns);
+        assert_true(ns > last_ns);
         last_ns = ns;
     }
 }
@@ -56,6 +56,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_counter_that_jumps_is_not_trusted),
         cmocka_unit_test(an_interrupted_reading_is_ignored),
-        cmocka_unit_test(it_keeps_to_the_kernels_time_and_never_goes_back)};
+        cmocka_unit_test(it_keeps_to_the_kernels_time_and_always_goes_on)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

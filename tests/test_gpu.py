@@ -187,7 +187,15 @@ class FrameworksOnTheGpu(Case):
 
     @unittest.skipUnless(importlib.util.find_spec("torchvision"), "needs torchvision")
     def test_torch_profiler_gets_all_its_events(self):
-        command = [sys.executable, TESTS / "gpu/steps.py", "profiled"]
+        command = [
+            "sh",
+            "-c",
+            'echo 64 224 | "$@"',
+            "sh",
+            sys.executable,
+            TESTS / "gpu/steps.py",
+            "profiled",
+        ]
         events = self.command(*command).stdout.split()[-1]
         self.assertGreater(int(events), 0)
         self.assertEqual(self.preload(*command).stdout.split()[-1], events)

@@ -1,24 +1,21 @@
-"""Trains a ResNet-18, and prints the milliseconds of a step: for large images, where the GPU sets
-the pace, and for small ones, where the launches do. With an argument it does so under
-torch.profiler, and also prints how many kernels and copies that saw."""
+"""Trains a ResNet-18 for each line of stdin, which gives the images in a batch and their width,
+and prints the milliseconds of a step. With an argument it does so under torch.profiler, and also
+prints how many kernels and copies that saw."""
 
 import contextlib
+import functools
 import sys
 import time
 
 import torch
 import torchvision
 
-STEPS = 50
+STEPS = 20
 model = torchvision.models.resnet18(num_classes=10).cuda()
 optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
-labels = torch.randint(10, (64,)).pin_memory()
-batches = {
-    name: torch.randn(64, 3, n, n).pin_memory() for name, n in [("large", 224), ("small", 32)]
-}
 
 
-def train(images, steps):
+def train(images, labels, steps):
     start = time.monotonic()
     for _ in range(steps):
         guesses = model(images.cuda(non_blocking=True))
@@ -30,9 +27,16 @@ def train(images, steps):
     return (time.monotonic() - start) / steps * 1e3
 
 
-for batch in batches.values():
-    train(batch, 5)
-with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
-    figures = [f"{name} {train(batch, STEPS)}" for name, batch in batches.items()]
-events = profile.profiler.kineto_results.events() if profile else []
-print(*figures, "events", sum(each.device_type().name == "CUDA" for each in events))
+@functools.cache
+def make_batch(count, width):
+    images, labels = torch.randn(count, 3, width, width), torch.randint(10, (count,))
+    return images.pin_memory(), labels.pin_memory()
+
+
+for line in sys.stdin:
+    batch = make_batch(*map(int, line.split()))
+    train(*batch, 2)
+    with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
+        milliseconds = train(*batch, STEPS)
+    events = profile.profiler.kineto_results.events() if profile else []
+    print(milliseconds, sum(each.device_type().name == "CUDA" for each in events), flush=True)

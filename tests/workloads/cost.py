@@ -5,6 +5,7 @@ Prints each figure with its target, and exits 1 if one is missed. Tools not name
 """
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -40,6 +41,23 @@ class Run:
         return dict(zip(words[::2], map(float, words[1::2])))
 
 
+class Loop:
+    """A training loop that waits for its turns, since PyTorch takes long to start."""
+
+    def __init__(self, *words, **env):
+        self.process = subprocess.Popen(
+            [sys.executable, Path(__file__).parent.parent / "gpu/steps.py", *words],
+            env=os.environ | {name: str(value) for name, value in env.items()},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def step_ms(self, batch):
+        print(*batch.split("x"), file=self.process.stdin, flush=True)
+        return float((self.process.stdout.readline() or sys.exit("PyTorch failed")).split()[0])
+
+
 class Bench:
     def __init__(self, args, folder):
         self.args, self.folder, self.missed = args, folder, False
@@ -55,10 +73,12 @@ class Bench:
         rounds = [{name: side() for name, side in sides.items()} for _ in range(self.args.runs)]
         return {name: [each[name] for each in rounds] for name in sides}
 
+    def recording(self, depth, output):
+        return {"LD_PRELOAD": self.args.library, "MEMSPY_OUTPUT": output, "MEMSPY_DEPTH": depth}
+
     def record(self, *command, depth="timeline"):
         self.trace.unlink(missing_ok=True)
-        env = {"LD_PRELOAD": self.args.library, "MEMSPY_OUTPUT": self.trace, "MEMSPY_DEPTH": depth}
-        return Run(*command, **env)
+        return Run(*command, **self.recording(depth, self.trace))
 
     def report(self):
         return Run(self.args.memspy, "report", "--json", self.trace)
@@ -124,17 +144,24 @@ class Bench:
         self.show("report: time for ten times the calls", seconds[1] / seconds[0], 12)
 
     def pytorch(self):
-        command = [sys.executable, Path(__file__).parent.parent / "gpu/steps.py"]
-        sides = {"alone": lambda: Run(*command), "memspy": lambda: self.record(*command)}
-        runs = self.in_turns(sides | {"torch.profiler": lambda: Run(*command, "profiled")})
-        for size in ["large", "small"]:
-            step = {s: statistics.median(r.figures("large")[size] for r in runs[s]) for s in runs}
+        loops = {
+            "alone": Loop(),
+            "calls": Loop(**self.recording("calls", self.folder)),
+            "timeline": Loop(**self.recording("timeline", self.folder)),
+            "torch.profiler": Loop("profiled"),
+        }
+        if self.args.cupti_alone:
+            loops["CUPTI"] = Loop(CUDA_INJECTION64_PATH=self.args.cupti_alone.resolve())
+        for batch in self.args.batches.split(","):
+            sides = {name: functools.partial(loop.step_ms, batch) for name, loop in loops.items()}
+            step = {name: statistics.median(ms) for name, ms in self.in_turns(sides).items()}
             for side, milliseconds in step.items():
-                self.show(f"PyTorch step, {size} images, {side}: ms", milliseconds)
+                self.show(f"PyTorch {batch}, {side}: ms a step", milliseconds)
             for theirs, most in [("alone", 1.05), ("torch.profiler", 1)]:
-                self.show(
-                    f"{size} images: memspy over {theirs}", step["memspy"] / step[theirs], most
-                )
+                ratio = step["timeline"] / step[theirs]
+                self.show(f"PyTorch {batch}: timeline over {theirs}", ratio, most)
+        for loop in loops.values():
+            loop.process.communicate()
 
 
 def main():
@@ -147,6 +174,7 @@ def main():
     parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--calls", type=int, default=100_000, help="the storm's argument")
     parser.add_argument("--long", type=int, default=20_000_000, help="calls in the longest trace")
+    parser.add_argument("--batches", default="256x224,64x224,64x32", help="images x their width")
     parser.add_argument("--parts", default="storm,size,pytorch")
     args = parser.parse_args()
     if args.cupti_alone and "MEMSPY_CUPTI" not in os.environ:

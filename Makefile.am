@@ -308,6 +308,7 @@ libanalyzer_a_SOURCES = \
 	analyzer/trial/snapshot.c analyzer/trial/snapshot.h \
 	analyzer/trial/stage.c analyzer/trial/stage.h \
 	analyzer/trial/trials.c analyzer/trial/trials.h \
+	analyzer/util/batch.h \
 	analyzer/util/clock.h \
 	analyzer/util/common.h \
 	analyzer/util/escape.c analyzer/util/escape.h \

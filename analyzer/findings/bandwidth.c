@@ -188,6 +188,8 @@ static void charge(struct suspect *suspect, const struct bus *bus)
 
 void check_bandwidth(struct inquiry *inquiry)
 {
+    if (!inquiry_has_transfer(inquiry, MIN_BYTES, MODE_NONE))
+        return;
     g_autofree struct bus *buses = g_new0(struct bus, TRACE_MAX_DEVICES);
     bool is_other_host = inquiry->profile && inquiry->profile->is_bundled;
     struct slow_copy copy;

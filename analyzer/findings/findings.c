@@ -111,6 +111,7 @@ static struct remedy run_check(struct inquiry *inquiry, const struct check *chec
     g_autoptr(GArray) suspects = inquiry->suspects = ARRAY_OF(struct suspect);
     g_autoptr(GHashTable) index = inquiry->suspect_index = index_new();
     struct remedy remedy = {0, inquiry->edits = ARRAY_OF(struct edit)};
+    inquiry->last_suspect = NULL;
     check->run(inquiry);
     keep_edits(inquiry, false);
     savings_share(inquiry, baseline_ns);

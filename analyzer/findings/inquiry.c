@@ -2,9 +2,12 @@
 
 struct suspect *inquiry_suspect(struct inquiry *inquiry, uint32_t site, uint32_t variant)
 {
+    struct suspect *last = inquiry->last_suspect;
+    if (last && last->finding.site == site && last->variant == variant)
+        return last;
     struct suspect fresh = {.finding.site = site, .variant = variant, .example = NONE};
-    return index_item(inquiry->suspect_index, (struct key){site, variant, 0}, inquiry->suspects,
-                      &fresh);
+    return inquiry->last_suspect = index_item(
+               inquiry->suspect_index, (struct key){site, variant, 0}, inquiry->suspects, &fresh);
 }
 
 struct node *inquiry_edit(struct inquiry *inquiry, const struct suspect *suspect, uint32_t call)
@@ -16,6 +19,14 @@ struct node *inquiry_edit(struct inquiry *inquiry, const struct suspect *suspect
         inquiry->edit_of[call] = array_add(inquiry->edits, &edit);
     }
     return &AT(inquiry->edits, struct edit, inquiry->edit_of[call])->node;
+}
+
+bool inquiry_has_transfer(const struct inquiry *inquiry, uint64_t least_bytes, enum mode mode)
+{
+    FOR_EACH(struct op, op, inquiry->model->ops)
+        if (op->transfer.bytes >= least_bytes && (mode == MODE_NONE || op->transfer.mode == mode))
+            return true;
+    return false;
 }
 
 bool inquiry_can_price(const struct inquiry *inquiry, struct suspect *suspect, enum mode mode)

@@ -35,7 +35,8 @@ struct inquiry {
     /* Of the check under way */
     GArray *suspects, *edits;
     GHashTable *suspect_index;
-    uint32_t *edit_of; /* for each call; NONE if it has no edit */
+    struct suspect *last_suspect; /* that was asked for; or NULL */
+    uint32_t *edit_of;            /* for each call; NONE if it has no edit */
 };
 
 /* The suspect for this site and variant, made if it is new. The pointer lasts until the next. */
@@ -44,6 +45,10 @@ struct suspect *inquiry_suspect(struct inquiry *inquiry, uint32_t site, uint32_t
 /* The call's node as it would be after the suspect's change, to be edited further. A NULL suspect
  * stands for all. */
 struct node *inquiry_edit(struct inquiry *inquiry, const struct suspect *suspect, uint32_t call);
+
+/* Whether there is so large a one in that mode, or for MODE_NONE in any. It spares a check its pass
+ * over the calls. */
+bool inquiry_has_transfer(const struct inquiry *inquiry, uint64_t least_bytes, enum mode mode);
 
 /* Whether the profile has prices for the mode. If not, the suspect's saving becomes a bound. */
 bool inquiry_can_price(const struct inquiry *inquiry, struct suspect *suspect, enum mode mode);

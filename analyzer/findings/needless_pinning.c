@@ -74,7 +74,10 @@ static bool unlock(struct inquiry *inquiry, const struct buffer *buffer, const s
 void check_needless_pinning(struct inquiry *inquiry)
 {
     const struct model *model = inquiry->model;
-    if (!inquiry_can_price(inquiry, NULL, MODE_PAGEABLE) ||
+    bool has_candidate = false;
+    FOR_EACH(struct buffer, buffer, model->buffers)
+        has_candidate |= is_candidate(inquiry, buffer);
+    if (!has_candidate || !inquiry_can_price(inquiry, NULL, MODE_PAGEABLE) ||
         !inquiry_can_price(inquiry, NULL, MODE_PINNED) || inquiry->summary->totals.graph_launches)
         return;
     g_autofree struct usage *usages = g_new0(struct usage, model->buffers->len);

@@ -93,6 +93,8 @@ static bool may_be_used_at_once(const struct inquiry *inquiry, uint32_t call,
 static void lock_buffers(struct inquiry *inquiry, bool is_async)
 {
     const struct model *model = inquiry->model;
+    if (!inquiry_has_transfer(inquiry, STAGED_BYTES + 1, MODE_PAGEABLE))
+        return;
     g_autofree double *gains_ns = is_async ? NULL : weigh_buffers(inquiry);
     g_autofree bool *is_locked = g_new0(bool, model->buffers->len);
     struct transfer copy;

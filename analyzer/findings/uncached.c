@@ -21,6 +21,12 @@ static bool machine_caches_pinned(const struct inquiry *inquiry)
                              (int)MIN(trace_gpu_number(trace, 0, "compute_minor", 0), 9));
 }
 
+static bool is_uncached(const struct buffer *buffer, bool caches_pinned)
+{
+    return buffer->memory == TRACE_MEMORY_PINNED &&
+           (!caches_pinned || buffer->flags & TRACE_HOST_FLAG_WRITE_COMBINED);
+}
+
 /* A kernel's write-combined buffer is more likely its input than its output. */
 static void note_results(struct inquiry *inquiry, uint32_t call, bool caches_pinned)
 {
@@ -32,10 +38,8 @@ static void note_results(struct inquiry *inquiry, uint32_t call, bool caches_pin
     for (uint32_t i = 0; i < op->part_count; i += is_copy ? 2 : 1) {
         const struct part *part = model_part(model, op, i);
         const struct buffer *buffer = model_buffer(model, part->buffer);
-        bool is_combined = buffer->flags & TRACE_HOST_FLAG_WRITE_COMBINED;
         uint64_t bytes = is_copy ? part->size_bytes : part->span_bytes;
-        if (buffer->memory != TRACE_MEMORY_PINNED || (caches_pinned && !is_combined) ||
-            bytes < MIN_BYTES)
+        if (!is_uncached(buffer, caches_pinned) || bytes < MIN_BYTES)
             continue;
         struct suspect *suspect = inquiry_suspect(
             inquiry, buffer->site, caches_pinned ? MODE_WRITE_COMBINED : MODE_PINNED);
@@ -84,7 +88,11 @@ static void charge(struct suspect *suspect)
 
 void check_uncached(struct inquiry *inquiry)
 {
-    bool caches_pinned = machine_caches_pinned(inquiry);
+    bool caches_pinned = machine_caches_pinned(inquiry), has_uncached = false;
+    FOR_EACH(struct buffer, buffer, inquiry->model->buffers)
+        has_uncached |= is_uncached(buffer, caches_pinned);
+    if (!has_uncached)
+        return;
     FOR_EACH_CALL(call, inquiry)
     {
         FOR_EACH(struct suspect, suspect, inquiry->suspects)

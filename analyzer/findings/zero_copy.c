@@ -65,22 +65,30 @@ static void remove_copy(struct inquiry *inquiry, uint32_t call, const struct tra
     node->tail_ns = (float)price_launch(inquiry->profile, READING_LIKELY).tail_ns;
 }
 
-static void slow_kernel(struct inquiry *inquiry, uint32_t call, const struct usage *usages)
+/* What a kernel loses on the bus. Its site is that of the first buffer to be mapped, or NONE. */
+struct slowdown {
+    uint32_t site;
+    float ns;
+};
+
+static struct slowdown slow_kernel(const struct inquiry *inquiry, const struct op *op,
+                                   const struct usage *usages)
 {
-    const struct op *op = model_op(inquiry->model, call);
-    for (uint32_t i = 0; i < op->part_count; i++) {
+    struct slowdown slowdown = {NONE, 0};
+    for (uint32_t i = 0; op->shape->op == TRACE_OP_LAUNCH && i < op->part_count; i++) {
         const struct part *part = model_part(inquiry->model, op, i);
         const struct buffer *buffer = model_buffer(inquiry->model, part->buffer);
         const struct usage *usage = &usages[part->buffer];
         double bytes = (double)part->span_bytes;
         if (!fits(buffer, usage) || (i && parts_overlap(part, part - 1)))
             continue;
-        inquiry_edit(inquiry, inquiry_suspect(inquiry, buffer->site, 0), call)->work_ns +=
-            (float)(usage->is_uploaded *
-                        profile_ns(inquiry->profile, MODE_MAPPED, TASK_KERNEL_READ, bytes) +
-                    usage->is_downloaded *
-                        profile_ns(inquiry->profile, MODE_MAPPED, TASK_KERNEL_WRITE, bytes));
+        slowdown.site = slowdown.site == NONE ? buffer->site : slowdown.site;
+        slowdown.ns += (float)(usage->is_uploaded * profile_ns(inquiry->profile, MODE_MAPPED,
+                                                               TASK_KERNEL_READ, bytes) +
+                               usage->is_downloaded * profile_ns(inquiry->profile, MODE_MAPPED,
+                                                                 TASK_KERNEL_WRITE, bytes));
     }
+    return slowdown;
 }
 
 /* On some machines this is slower, so it takes a profile. */
@@ -92,11 +100,16 @@ void check_zero_copy(struct inquiry *inquiry)
         return;
     g_autofree struct usage *usages = g_new0(struct usage, model->buffers->len);
     struct transfer copy;
+    g_autofree struct slowdown *slowdowns = g_new(struct slowdown, model->ops->len);
     measure_usage(inquiry, usages);
+    for (guint i = 0; i < model->ops->len; i++)
+        slowdowns[i] = slow_kernel(inquiry, AT(model->ops, struct op, i), usages);
     FOR_EACH_CALL(call, inquiry)
     {
-        if (model_op(model, call)->shape->op == TRACE_OP_LAUNCH)
-            slow_kernel(inquiry, call, usages);
+        struct slowdown slowdown = slowdowns[model->call_ops[call]];
+        if (slowdown.site != NONE)
+            inquiry_edit(inquiry, inquiry_suspect(inquiry, slowdown.site, 0), call)->work_ns +=
+                slowdown.ns;
         else if (model_transfer(model, call, &copy) &&
                  fits(model_buffer(model, copy.device->buffer), &usages[copy.device->buffer]))
             remove_copy(inquiry, call, &copy);

@@ -22,21 +22,37 @@ static void cap(float *ns, double most_ns)
     *ns = MIN(*ns, (float)most_ns);
 }
 
-static void cap_by_profile(struct node *node, const struct model *model, uint32_t call,
-                           const struct profile *profile, double switch_ns)
-{
-    struct transfer copy;
+/* What a call takes without tracing, by the profile. */
+struct limit {
+    enum {
+        LIMIT_NONE,
+        LIMIT_LAUNCH,
+        LIMIT_COPY
+    } kind;
     struct price price;
-    if (model_op(model, call)->shape->op == TRACE_OP_LAUNCH) {
-        price = price_launch(profile, READING_LIKELY);
-    } else if (model_transfer(model, call, &copy) && copy.bytes <= SMALL_BYTES &&
-               model_op(model, call)->part_count == 2 && !profile->modes[copy.mode].unavailable) {
-        price = price_copy(profile, READING_LIKELY, copy.mode, copy.is_upload, (double)copy.bytes);
+};
+
+static struct limit find_limit(const struct op *op, const struct profile *profile)
+{
+    const struct transfer *copy = &op->transfer;
+    if (op->shape->op == TRACE_OP_LAUNCH)
+        return (struct limit){LIMIT_LAUNCH, price_launch(profile, READING_LIKELY)};
+    if (copy->bytes && copy->bytes <= SMALL_BYTES && op->part_count == 2 &&
+        !profile->modes[copy->mode].unavailable)
+        return (struct limit){LIMIT_COPY, price_copy(profile, READING_LIKELY, copy->mode,
+                                                     copy->is_upload, (double)copy->bytes)};
+    return (struct limit){.kind = LIMIT_NONE};
+}
+
+static void apply_limit(struct node *node, const struct limit *limit, double switch_ns)
+{
+    struct price price = limit->price;
+    if (limit->kind == LIMIT_NONE)
+        return;
+    if (limit->kind == LIMIT_COPY) {
         /* The profile's time on the engine takes in some of what a recording shows before it. */
         price.lead_ns += MAX(price.work_ns - node->work_ns, 0);
         cap(&node->tail_ns, price.tail_ns + switch_ns);
-    } else {
-        return;
     }
     cap(&node->call_ns, price.call_ns);
     cap(&node->lead_ns, price.lead_ns + switch_ns);
@@ -46,6 +62,9 @@ void graph_untrace(struct graph *graph, const struct profile *profile)
 {
     const struct model *model = graph->model;
     double switch_ns = profile ? price_switch(profile, READING_LIKELY) : 0;
+    g_autofree struct limit *limits = g_new0(struct limit, model->ops->len);
+    for (guint i = 0; profile && !profile->is_published && i < model->ops->len; i++)
+        limits[i] = find_limit(AT(model->ops, struct op, i), profile);
     for (uint32_t i = model->first_call; i < model->end_call; i++) {
         struct node *node = &graph->nodes[i];
         lessen(&node->gap_ns, GAP_NS);
@@ -54,8 +73,7 @@ void graph_untrace(struct graph *graph, const struct profile *profile)
         lessen(&node->call_ns, CALL_NS);
         lessen(&node->lead_ns, CALL_NS);
         lessen(&node->lag_ns, LAG_NS);
-        if (profile && !profile->is_published && node->gap_ns < TIGHT_GAP_NS &&
-            model_own_ns(model, i) < TIGHT_CALL_NS)
-            cap_by_profile(node, model, i, profile, switch_ns);
+        if (node->gap_ns < TIGHT_GAP_NS && model_own_ns(model, i) < TIGHT_CALL_NS)
+            apply_limit(node, &limits[model->call_ops[i]], switch_ns);
     }
 }

@@ -1,5 +1,6 @@
 #include "model/engines.h"
 
+#include "util/batch.h"
 #include "util/order.h"
 
 struct turn {
@@ -53,13 +54,17 @@ uint64_t *engines_find_releases(const struct model *model)
 {
     uint64_t *released_ns = g_new0(uint64_t, model->trace->calls->len);
     g_autoptr(GArray) turns = ARRAY_OF(struct turn);
+    struct batch batch = {0};
     for (uint32_t i = 0; i < model->trace->calls->len; i++) {
         enum engine engine = engine_of_call(model, i);
+        if (engine == ENGINE_NONE)
+            continue;
         struct turn turn = {trace_call_gpu_time(model->trace, model_call(model, i)).end_ns, i,
                             model_op(model, i)->shape->device * ENGINE_COUNT + engine};
-        if (engine != ENGINE_NONE && turn.end_ns)
-            array_add(turns, &turn);
+        if (turn.end_ns)
+            BATCH_ADD(&batch, turns, turn);
     }
+    batch_flush(&batch);
     order_sort(turns, by_engine_and_end);
     for (guint i = 1; i < turns->len; i++) {
         const struct turn *turn = AT(turns, struct turn, i);

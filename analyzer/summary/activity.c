@@ -1,5 +1,7 @@
 #include "summary/activity.h"
 
+#include "util/batch.h"
+
 enum activity_kind activity_kind_of(const struct trace *trace, const struct trace_work *work)
 {
     const struct trace_work_shape *shape = trace_work_shape(trace, work);
@@ -27,6 +29,7 @@ void activity_forget(struct activity *activity, uint64_t time_ns)
 void activity_add(struct activity *activity, const struct model *model)
 {
     const struct trace *trace = model->trace;
+    struct batch batches[ACTIVITY_KIND_COUNT] = {0};
     FOR_EACH(struct trace_work, work, trace->works) {
         enum activity_kind kind = activity_kind_of(trace, work);
         if (kind == ACTIVITY_KIND_COUNT || model_is_probed(model, work->call))
@@ -34,8 +37,10 @@ void activity_add(struct activity *activity, const struct model *model)
         GArray **stretches = &activity->stretches[trace_work_shape(trace, work)->device][kind];
         if (!*stretches)
             *stretches = ARRAY_OF(struct stretch);
-        array_add(*stretches, &(struct stretch){{work->start_ns, work->end_ns}, 0});
+        BATCH_ADD(&batches[kind], *stretches, (struct stretch){{work->start_ns, work->end_ns}, 0});
     }
+    for (size_t kind = 0; kind < ACTIVITY_KIND_COUNT; kind++)
+        batch_flush(&batches[kind]);
     for (size_t device = 0; device < TRACE_MAX_DEVICES; device++)
         for (size_t kind = 0; kind < ACTIVITY_KIND_COUNT; kind++)
             if (activity->stretches[device][kind])

@@ -107,12 +107,15 @@ static struct neighbours look(struct search *search, const GArray *launches, gui
     guint count = MIN(later ? launches->len - next : next, NEARBY_KERNELS);
     search->linked_count = 0;
     link_parts(search, model_op(search->model, search->copy));
-    for (guint i = 0; i < count && found.free == NONE; i++) {
-        uint32_t kernel = *AT(launches, uint32_t, later ? next + i : next - 1 - i);
-        /* A repeat of a kernel that needs the data tells nothing new. */
-        if (found.dependent == NONE ||
-            model_op(search->model, kernel) != model_op(search->model, found.dependent))
-            consider(search, &found, kernel, is_flow);
+    const uint32_t *ops = search->model->call_ops, *kernels = AT(launches, uint32_t, 0);
+    uint32_t dependent_op = NONE;
+    for (guint at = later ? next : next - 1, step = later ? 1 : -1u; count--; at += step) {
+        if (ops[kernels[at]] == dependent_op) /* a repeat of that kernel tells nothing new */
+            continue;
+        consider(search, &found, kernels[at], is_flow);
+        if (found.free != NONE)
+            break;
+        dependent_op = found.dependent == NONE ? NONE : ops[found.dependent];
     }
     return found;
 }

@@ -19,7 +19,7 @@ static inline bool cursor_has_more(const struct cursor *in)
     return !in->broken && in->at < in->end;
 }
 
-static inline uint64_t cursor_number(struct cursor *in)
+static inline uint64_t cursor_long_number(struct cursor *in)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor_has_more(in); shift += 7) {
@@ -30,6 +30,21 @@ static inline uint64_t cursor_number(struct cursor *in)
     }
     in->broken = true;
     return 0;
+}
+
+/* Most numbers take a byte or two. */
+static inline uint64_t cursor_number(struct cursor *in)
+{
+    const uint8_t *at = in->at;
+    if (cursor_has_more(in) && at[0] < 0x80) {
+        in->at++;
+        return at[0];
+    }
+    if (!in->broken && in->end - at >= 2 && at[1] < 0x80) {
+        in->at += 2;
+        return at[0] - 0x80u + ((uint64_t)at[1] << 7);
+    }
+    return cursor_long_number(in);
 }
 
 static inline uint64_t cursor_check(struct cursor *in, uint64_t value, uint64_t limit)

@@ -97,12 +97,13 @@ static void read_call(struct lane *lane, struct cursor *in)
     lane->call_ns = read_time_after(in, call.end_ns);
     call.own_ns = (uint32_t)MIN(lane->call_ns - call.end_ns, UINT32_MAX);
     lane->last_call = call;
-    lane->last_call_index = array_add(lane->trace->calls, &call);
+    lane->last_call_index = BATCH_ADD(&lane->decoder->new_calls, lane->trace->calls, call);
 }
 
 static void read_probe(struct lane *lane, struct cursor *in)
 {
     GArray *calls = lane->trace->calls;
+    batch_flush(&lane->decoder->new_calls);
     trace_deep_read_probe(lane->trace->deep, in, lane->thread,
                           lane->last_call_index < calls->len
                               ? AT(calls, struct trace_call, lane->last_call_index)
@@ -165,7 +166,7 @@ static void read_work(struct lane *lane, struct cursor *in)
             work.end_ns = start_ns + duration_ns;
         }
     }
-    array_add(lane->trace->works, &work);
+    BATCH_ADD(&lane->decoder->new_works, lane->trace->works, work);
 }
 
 static void read_tie(struct lane *lane, struct cursor *in)
@@ -173,7 +174,7 @@ static void read_tie(struct lane *lane, struct cursor *in)
     struct tie tie = {.correlation = (uint32_t)read_delta(in, &lane->tie_correlation, LIMIT_32)};
     tie.thread = (uint32_t)read_delta(in, &lane->tie_thread, LIMIT_32);
     tie.time_ns = trace_apply_delta(&lane->tie_ns, cursor_number(in));
-    array_add(lane->decoder->ties, &tie);
+    BATCH_ADD(&lane->decoder->new_ties, lane->decoder->ties, tie);
 }
 
 static void read_symbol(struct lane *lane, struct cursor *in)
@@ -226,12 +227,8 @@ static struct lane *find_lane(struct decoder *decoder, const struct trace_chunk 
     return lane;
 }
 
-const char *decoder_read_chunk(struct decoder *decoder, const struct trace_chunk *chunk,
-                               const uint8_t *payload, size_t size, bool is_cut)
+static const char *read_records(struct lane *lane, const uint8_t *payload, size_t size, bool is_cut)
 {
-    struct lane *lane = find_lane(decoder, chunk);
-    if (chunk->sequence != lane->next_sequence++)
-        return "an earlier chunk of this thread is missing";
     for (struct cursor in = {payload, payload + size, false}; cursor_has_more(&in);) {
         uint64_t tag = cursor_number(&in), type = tag % G_N_ELEMENTS(readers);
         struct cursor record = cursor_take(&in, tag >> TRACE_TYPE_BITS);
@@ -243,6 +240,19 @@ const char *decoder_read_chunk(struct decoder *decoder, const struct trace_chunk
             return "a record has an impossible value";
     }
     return NULL;
+}
+
+const char *decoder_read_chunk(struct decoder *decoder, const struct trace_chunk *chunk,
+                               const uint8_t *payload, size_t size, bool is_cut)
+{
+    struct lane *lane = find_lane(decoder, chunk);
+    if (chunk->sequence != lane->next_sequence++)
+        return "an earlier chunk of this thread is missing";
+    const char *damage = read_records(lane, payload, size, is_cut);
+    batch_flush(&decoder->new_calls);
+    batch_flush(&decoder->new_works);
+    batch_flush(&decoder->new_ties);
+    return damage;
 }
 
 void decoder_init(struct decoder *decoder, struct trace *trace)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "trace/trace.h"
+#include "util/batch.h"
 
 struct decoder {
     struct trace *trace;
     GHashTable *lanes;
     GHashTable *module_index;
     GArray *ties, *names;
+    struct batch new_calls, new_works, new_ties; /* empty between chunks */
 };
 
 void decoder_init(struct decoder *decoder, struct trace *trace);

@@ -1,6 +1,7 @@
 #include "trace/ties.h"
 
 #include "trace/deep.h"
+#include "util/batch.h"
 #include "util/order.h"
 
 /* An older CUPTI reports the runtime's call, which starts a little before the driver's. */
@@ -26,6 +27,7 @@ static GHashTable *calls_by_thread(const struct trace *trace)
     GHashTable *threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     GArray *calls = NULL;
     uint32_t thread = 0;
+    struct batch batch = {0};
     for (uint32_t i = trace->carried_count; i < trace->calls->len; i++) {
         const struct trace_shape *shape =
             AT(trace->shapes, struct trace_shape, AT(trace->calls, struct trace_call, i)->shape);
@@ -37,8 +39,9 @@ static GHashTable *calls_by_thread(const struct trace *trace)
             calls = ARRAY_OF(uint32_t);
             g_hash_table_insert(threads, GUINT_TO_POINTER(shape->thread), calls);
         }
-        array_add(calls, &i);
+        BATCH_ADD(&batch, calls, i);
     }
+    batch_flush(&batch);
     return threads;
 }
 
@@ -74,6 +77,7 @@ static GArray *find_calls(const struct trace *trace, GArray *ties)
     const GArray *calls = NULL;
     uint32_t thread = 0;
     guint hint = 0, kept = 0;
+    struct batch batch = {0};
     FOR_EACH(struct tie, tie, ties) {
         if (!calls || tie->thread != thread)
             calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(thread = tie->thread));
@@ -84,8 +88,9 @@ static GArray *find_calls(const struct trace *trace, GArray *ties)
         if (call == NONE && tie->time_ns >= trace->part.end_ns && trace->reader)
             *AT(ties, struct tie, kept++) = *tie;
         else
-            array_add(found, &(struct tie){tie->correlation, {call}, tie->time_ns});
+            BATCH_ADD(&batch, found, (struct tie){tie->correlation, {call}, tie->time_ns});
     }
+    batch_flush(&batch);
     g_array_set_size(ties, kept);
     order_sort(found, by_correlation);
     return found;
@@ -108,16 +113,18 @@ void ties_apply(struct trace *trace, GArray *ties, GArray *later_works)
     g_autoptr(GArray) found = find_calls(trace, ties);
     uint32_t last = found->len ? AT(found, struct tie, found->len - 1)->correlation : 0;
     guint kept = 0, hint = 0;
+    struct batch batch = {0};
     FOR_EACH(struct trace_work, work, trace->works) {
         uint32_t call = call_of(found, work->correlation, &hint);
         if (trace->reader && call == NONE &&
             (work->end_ns ? work->start_ns >= trace->part.end_ns : work->correlation > last)) {
-            array_add(later_works, work);
+            BATCH_ADD(&batch, later_works, *work);
         } else if (call != LEFT_OUT) {
             work->call = call;
             *AT(trace->works, struct trace_work, kept++) = *work;
         }
     }
+    batch_flush(&batch);
     g_array_set_size(trace->works, kept);
     order_sort(trace->works, by_call_and_start);
     for (uint32_t i = 0; i < trace->works->len; i++) {

@@ -52,18 +52,28 @@ struct remedy {
     GArray *edits;
 };
 
+static void forget_edited(struct inquiry *inquiry)
+{
+    memset(inquiry->edit_of, 0xff, inquiry->model->trace->calls->len * sizeof(uint32_t)); /* NONE */
+}
+
+static bool is_kept(const struct suspect *suspect, bool only_headline)
+{
+    return suspect->finding.evidence && (!only_headline || suspect->finding.rank == RANK_HEADLINE);
+}
+
 static void keep_edits(struct inquiry *inquiry, bool only_headline)
 {
+    bool keeps_all = true;
+    FOR_EACH(struct suspect, suspect, inquiry->suspects)
+        keeps_all &= is_kept(suspect, only_headline);
+    if (keeps_all)
+        return;
     guint kept = 0;
-    FOR_EACH(struct edit, edit, inquiry->edits) {
-        const struct finding *owner =
-            edit->suspect == EVERY_SUSPECT
-                ? NULL
-                : &AT(inquiry->suspects, struct suspect, edit->suspect)->finding;
-        inquiry->edit_of[edit->call] = NONE;
-        if (!owner || (owner->evidence && (!only_headline || owner->rank == RANK_HEADLINE)))
+    FOR_EACH(struct edit, edit, inquiry->edits)
+        if (edit->suspect == EVERY_SUSPECT ||
+            is_kept(AT(inquiry->suspects, struct suspect, edit->suspect), only_headline))
             *AT(inquiry->edits, struct edit, kept++) = *edit;
-    }
     g_array_set_size(inquiry->edits, kept);
 }
 
@@ -113,6 +123,8 @@ static struct remedy run_check(struct inquiry *inquiry, const struct check *chec
     struct remedy remedy = {0, inquiry->edits = ARRAY_OF(struct edit)};
     inquiry->last_suspect = NULL;
     check->run(inquiry);
+    if (inquiry->edits->len)
+        forget_edited(inquiry);
     keep_edits(inquiry, false);
     savings_share(inquiry, baseline_ns);
     FOR_EACH(struct suspect, suspect, suspects) {
@@ -175,7 +187,7 @@ void findings_add_part(struct findings *findings, const struct summary *summary)
     const struct profile *profile = findings->profile;
     const struct model *model = summary->model;
     g_autofree bool *is_churned = g_new0(bool, model->sites->len);
-    g_autofree uint32_t *edit_of = g_new(uint32_t, model->trace->calls->len);
+    g_autofree uint32_t *edit_of = g_new(uint32_t, model->trace->calls->len + 1);
     g_autoptr(GArray) remedies = ARRAY_OF(struct remedy);
     struct inquiry inquiry = {.summary = summary,
                               .model = model,
@@ -185,8 +197,7 @@ void findings_add_part(struct findings *findings, const struct summary *summary)
                               .edit_of = edit_of};
     graph_untrace(inquiry.graph, profile);
     double baseline_ns = graph_simulate(inquiry.graph);
-    for (uint32_t i = 0; i < model->trace->calls->len; i++)
-        edit_of[i] = NONE;
+    forget_edited(&inquiry);
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
         if (!checks[i].run)
             continue;

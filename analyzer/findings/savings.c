@@ -11,6 +11,7 @@ static void swap_in(struct graph *graph, struct edit *edit, uint32_t suspect)
     struct node node = graph->nodes[edit->call];
     graph->nodes[edit->call] = edit->node;
     edit->node = node;
+    graph->may_follow_data |= graph->nodes[edit->call].follows_data;
 }
 
 double savings_simulate(struct graph *graph, double baseline_ns, GArray *edits, uint32_t suspect)
@@ -22,6 +23,7 @@ double savings_simulate(struct graph *graph, double baseline_ns, GArray *edits, 
     double edited_ns = graph_simulate(graph);
     for (guint i = edits->len; i-- > 0;)
         swap_in(graph, AT(edits, struct edit, i), suspect);
+    graph->may_follow_data = false;
     return MAX(baseline_ns - edited_ns, 0);
 }
 

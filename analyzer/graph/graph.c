@@ -167,7 +167,7 @@ static void time_gaps(struct graph *graph)
 struct graph *graph_build(const struct model *model)
 {
     struct graph *graph = g_new(struct graph, 1);
-    *graph = (struct graph){model, g_new0(struct node, model->trace->calls->len), 0};
+    *graph = (struct graph){model, g_new0(struct node, model->trace->calls->len), 0, false};
     g_autofree struct horizon *horizon = horizon_new(model->streams, model->event_count);
     g_autofree uint64_t *released_ns = engines_find_releases(model);
     for (uint32_t i = model->first_call; i < model->end_call; i++)

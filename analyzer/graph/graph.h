@@ -35,6 +35,7 @@ struct graph {
     const struct model *model;
     struct node *nodes; /* for each call; those outside the run are empty */
     uint32_t thread_count;
+    bool may_follow_data; /* must be set while any node does */
 };
 
 struct graph *graph_build(const struct model *model);

@@ -1,4 +1,6 @@
 /* Runs the graph: each call as soon as its thread is free, each piece of work as soon as it may. */
+#include <math.h>
+
 #include "graph/calendar.h"
 #include "graph/data_order.h"
 #include "graph/graph.h"
@@ -18,10 +20,18 @@ struct run {
     uint64_t *kernel_ns; /* for each stream */
 };
 
-static uint64_t after(uint64_t time_ns, float delay_ns)
+__attribute__((cold, noinline)) static uint64_t after_clamped(uint64_t time_ns, float delay_ns)
 {
     return (uint64_t)CLAMP((int64_t)time_ns + (int64_t)CLAMP(delay_ns, -0x1p60f, 0x1p60f), 1,
                            (int64_t)END_NS);
+}
+
+static inline uint64_t after(uint64_t time_ns, float delay_ns)
+{
+    if (G_UNLIKELY(!(fabsf(delay_ns) < 0x1p60f)))
+        return after_clamped(time_ns, delay_ns);
+    uint64_t sum_ns = time_ns + (uint64_t)(int64_t)delay_ns;
+    return G_LIKELY(sum_ns - 1 < END_NS) ? sum_ns : after_clamped(time_ns, delay_ns);
 }
 
 static uint64_t ready_ns(const struct run *run, const struct node *node, const struct op *op)
@@ -88,14 +98,6 @@ static void run_call(struct run *run, uint32_t index)
     *now_ns = MAX(*now_ns, after(awaited_ns, node->tail_ns));
 }
 
-static bool any_follows_data(const struct graph *graph)
-{
-    for (uint32_t i = graph->model->first_call; i < graph->model->end_call; i++)
-        if (graph->nodes[i].follows_data)
-            return true;
-    return false;
-}
-
 double graph_simulate(const struct graph *graph)
 {
     const struct model *model = graph->model;
@@ -106,7 +108,7 @@ double graph_simulate(const struct graph *graph)
     struct run run = {.graph = graph,
                       .thread_ns = thread_ns,
                       .horizon = horizon,
-                      .data = any_follows_data(graph) ? data_order_new(model) : NULL,
+                      .data = graph->may_follow_data ? data_order_new(model) : NULL,
                       .fences = fences,
                       .kernel_ns = kernel_ns};
     uint64_t end_ns = START_NS;

@@ -24,6 +24,7 @@
 static uint32_t cupti_version;
 static _Atomic(const char *) problem;
 static atomic_bool running, is_unwanted, has_yielded, watches_paging;
+static _Atomic(uint64_t) first_on_ns = UINT64_MAX;
 static _Atomic(pid_t) owner;
 static pthread_t flusher;
 static bool has_flusher;
@@ -64,7 +65,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     struct lane *lane = has_yielded ? NULL : lane_current();
     CUpti_Activity *record = NULL;
     while (lane && cupti.next_record(buffer, valid_bytes, &record) == CUPTI_SUCCESS)
-        activity_record_write(lane, record, cupti_version);
+        activity_record_write(lane, record, cupti_version, first_on_ns);
     size_t dropped = 0;
     if (lane && cupti.dropped_records(context, stream, &dropped) == CUPTI_SUCCESS)
         trace_file_count_dropped(dropped);
@@ -244,8 +245,11 @@ static void start(void)
     running = check(cupti.set_clock(clock_now_ns)) &&
               check(cupti.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM)) &&
               check(cupti.set_buffer_callbacks(give_buffer, take_buffer));
-    if (running)
-        start_flusher();
+    if (!running)
+        return;
+    /* Even if the recording is to wait: switched on only after CUDA has started, none ever come. */
+    switch_call_records(true);
+    start_flusher();
 }
 
 void activity_start(void)
@@ -258,6 +262,8 @@ void activity_start(void)
 
 static void switch_on(void)
 {
+    if (first_on_ns == UINT64_MAX)
+        first_on_ns = clock_now_ns();
     check(switch_records(true));
 }
 

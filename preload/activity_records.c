@@ -159,7 +159,8 @@ static void write_paging(struct lane *lane, const CUpti_ActivityUnifiedMemoryCou
     lane_write(lane, TRACE_RECORD_PAGING, &out, NULL);
 }
 
-void activity_record_write(struct lane *lane, const CUpti_Activity *record, uint32_t cupti_version)
+void activity_record_write(struct lane *lane, const CUpti_Activity *record, uint32_t cupti_version,
+                           uint64_t from_ns)
 {
     const void *specific = record;
     switch (record->kind) {
@@ -180,7 +181,8 @@ void activity_record_write(struct lane *lane, const CUpti_Activity *record, uint
         break;
     case CUPTI_ACTIVITY_KIND_DRIVER:
     case CUPTI_ACTIVITY_KIND_RUNTIME:
-        write_tie(lane, specific);
+        if (((const CUpti_ActivityAPI *)specific)->end >= from_ns)
+            write_tie(lane, specific);
         break;
     default:
         break;

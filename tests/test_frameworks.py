@@ -5,6 +5,7 @@ import sys
 import unittest
 
 from support.harness import BIN, MIB, MS, TESTS, Case, ids, line_of
+from support.traces import read_records
 
 TOOLS, SCRIPT = BIN / "tools", TESTS / "programs/script.py"
 PYTHONS = [sys.executable, *os.environ.get("MEMSPY_TEST_PYTHONS", "").split()]
@@ -93,6 +94,11 @@ class LimitedRecordings(Case):
         self.assertLess(
             self.replay("--machine", "h100", "t.trace")["as_recorded"]["low_ns"], 150 * MS
         )
+
+    def test_nothing_is_written_of_calls_before_the_recording(self):
+        self.record("starts_and_stops", "--profiler-api")
+        kinds = [kind for kind, *_ in read_records(self.folder / "t.trace")]
+        self.assertEqual((kinds.count(7), kinds.count(8)), (10, 10))  # works, and their ties
 
     def test_start_and_stop_do_nothing_unless_asked(self):
         self.assertEqual(self.record("starts_and_stops")["totals"]["kernels"], 306)

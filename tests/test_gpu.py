@@ -96,6 +96,14 @@ class OnTheGpu(Case):
         self.assertEqual(self.record(*command), self.command(*command).stdout)
         self.assertEqual(self.report()["totals"]["d2h"], {"count": 96, "bytes": 384})
 
+    def test_a_delayed_recording_has_timings(self):
+        limits = {"MEMSPY_DELAY": 1, "MEMSPY_DURATION": 0.3}
+        self.preload(BIN / "storm", 500_000, **limits)
+        report = self.report()
+        (row,) = report["kernels"]
+        self.assertEqual(row["count"], calls(report)["cudaLaunchKernel"]["count"])
+        self.assertGreater(row["gpu_ns"], 500 * row["count"])
+
     def test_timings_survive_sigkill(self):
         script = f"{BIN}/storm 10000000 & sleep 2.5; kill -9 $!; wait"
         self.record("sh", "-c", script)
@@ -200,6 +208,13 @@ class FrameworksOnTheGpu(Case):
         self.assertGreater(int(events), 0)
         self.assertEqual(self.preload(*command).stdout.split()[-1], events)
         self.assert_noted(self.report(), "a profiler of its own")
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_only_between_start_and_stop(self):
+        self.preload(sys.executable, FRAMEWORKS, "limited", MEMSPY_PROFILER_API=1)
+        report = self.report()
+        self.assertEqual(report["totals"]["h2d"], {"count": 320, "bytes": 320 * MIB})
+        self.assertTrue(all(row["site"] and row["gpu_ns"] for row in report["transfers"]))
 
     @unittest.skipUnless(shutil.which("mpirun") and shutil.which("torchrun"), "needs both")
     def test_two_ranks_make_one_report(self):

@@ -84,6 +84,11 @@ class WhatIsRecorded(Case):
         self.preload(SCENARIOS, "round_trip")
         self.assertNotIn(varint(0x1122334455667788), (self.folder / "t.trace").read_bytes())
 
+    def test_work_that_cupti_ties_to_no_call_is_not_counted_twice(self):
+        self.preload(SCENARIOS, "round_trip", MEMSPY_OUTPUT="tied")
+        self.preload(SCENARIOS, "round_trip", FAKE_CUPTI_NO_CALLS=1)
+        self.assertEqual(self.report()["totals"], self.report("tied")["totals"])
+
     def test_threads(self):
         self.preload(SCENARIOS, "threads")
         report = self.report()

@@ -261,11 +261,12 @@ static inline uint64_t model_own_ns(const struct model *model, uint32_t call)
     return model_call_ns(model, call) - model->wait_ns[call];
 }
 
-/* In an incomplete trace, work without a call may only have lost its tie, and its call counts. */
+/* Where ties may be missing, work without a call may only have lost its own, and its call counts.
+ */
 static inline bool model_counts_work(const struct model *model, const struct trace_work *work)
 {
     return work->call != NONE || trace_work_shape(model->trace, work)->in_graph ||
-           trace_is_complete(model->trace);
+           (model->trace->has_ties && trace_is_complete(model->trace));
 }
 
 /* Such work stays out of the verdict on overlap. The call may be NONE. */

@@ -78,7 +78,14 @@ static GArray *find_calls(const struct trace *trace, GArray *ties)
     uint32_t thread = 0;
     guint hint = 0, kept = 0;
     struct batch batch = {0};
+    uint64_t end_ns = trace->part.end_ns; /* of the part and all its calls */
+    FOR_EACH(struct trace_call, call, trace->calls)
+        end_ns = MAX(end_ns, call->end_ns);
     FOR_EACH(struct tie, tie, ties) {
+        if (tie->time_ns > end_ns) {
+            *AT(ties, struct tie, kept++) = *tie;
+            continue;
+        }
         if (!calls || tie->thread != thread)
             calls = g_hash_table_lookup(threads, GUINT_TO_POINTER(thread = tie->thread));
         uint32_t call = calls ? nearest_call(trace, calls, tie->time_ns, &hint) : NONE;
@@ -111,6 +118,7 @@ static uint32_t call_of(const GArray *ties, uint32_t correlation, guint *hint)
 void ties_apply(struct trace *trace, GArray *ties, GArray *later_works)
 {
     g_autoptr(GArray) found = find_calls(trace, ties);
+    trace->has_ties |= found->len > 0;
     uint32_t last = found->len ? AT(found, struct tie, found->len - 1)->correlation : 0;
     guint kept = 0, hint = 0;
     struct batch batch = {0};

@@ -1,5 +1,6 @@
 /* A fake CUPTI, which reports the fake driver's work. FAKE_CUPTI_REFUSES keeps it from starting,
- * and FAKE_CUPTI_DROPPED is how many records it says it lost. */
+ * FAKE_CUPTI_NO_CALLS from reporting calls, and FAKE_CUPTI_DROPPED is how many records it says it
+ * lost. */
 #include <cupti.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_bytes, used_bytes;
 static uint32_t correlation;
+static _Atomic(bool) can_see_calls, wants_calls, wants_work;
 static CUpti_ActivityThreadIdType id_type;
 
 static uint64_t real_time_ns(void)
@@ -85,32 +87,47 @@ static void add_work(const struct fake_work *work)
     kernel->correlationId = correlation;
 }
 
-static void on_work(const struct fake_work *work)
+static void add_call(void)
 {
-    pthread_mutex_lock(&lock);
     CUpti_ActivityAPI *call = &add_record(CUPTI_ACTIVITY_KIND_DRIVER)->call;
     call->start = call->end = clock_ns();
     static __thread uint32_t system_id;
     system_id = system_id ? system_id : (uint32_t)syscall(SYS_gettid);
     call->threadId =
         id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM ? system_id : (uint32_t)pthread_self();
-    call->correlationId = ++correlation;
-    add_work(work);
+    call->correlationId = correlation;
+}
+
+static void on_work(const struct fake_work *work)
+{
+    pthread_mutex_lock(&lock);
+    correlation++;
+    if (wants_calls && can_see_calls)
+        add_call();
+    if (wants_work)
+        add_work(work);
     pthread_mutex_unlock(&lock);
+}
+
+static CUptiResult switch_kind(CUpti_ActivityKind kind, bool is_on)
+{
+    bool is_call = kind == CUPTI_ACTIVITY_KIND_DRIVER || kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+    *(is_call ? &wants_calls : &wants_work) = is_on;
+    /* The real one reports no calls if it is first asked to after CUDA has started. */
+    if (wants_calls && !fake_has_context && !getenv("FAKE_CUPTI_NO_CALLS"))
+        can_see_calls = true;
+    fake_listener = wants_calls || wants_work ? on_work : NULL;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-    if (getenv("FAKE_CUPTI_REFUSES"))
-        return CUPTI_ERROR_NOT_COMPATIBLE;
-    fake_listener = on_work;
-    return CUPTI_SUCCESS;
+    return getenv("FAKE_CUPTI_REFUSES") ? CUPTI_ERROR_NOT_COMPATIBLE : switch_kind(kind, true);
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
-    fake_listener = NULL;
-    return CUPTI_SUCCESS;
+    return switch_kind(kind, false);
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,

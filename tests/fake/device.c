@@ -11,6 +11,7 @@
 #include "preload/hook_rows.h"
 
 _Atomic(fake_listener_t) fake_listener;
+_Atomic(bool) fake_has_context;
 static atomic_bool initialized;
 static __thread CUdevice current;
 

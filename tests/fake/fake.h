@@ -35,6 +35,7 @@ struct fake_work {
 /* Set by the fake CUPTI. */
 typedef void (*fake_listener_t)(const struct fake_work *work);
 extern _Atomic(fake_listener_t) fake_listener;
+extern _Atomic(bool) fake_has_context;
 
 /* The GPU of the thread's context. */
 CUdevice fake_device(void);

@@ -312,6 +312,7 @@ static CUresult make_handle(uint64_t *handle)
 
 DRIVER(cuDevicePrimaryCtxRetain, uint64_t *context, CUdevice device)
 {
+    fake_has_context = true;
     make_handle(context);
     *context += (uint64_t)device;
     return CUDA_SUCCESS;

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 
@@ -52,6 +53,20 @@ def numba():
         double[256, 256](on_gpu)
         values = on_gpu.copy_to_host()
     return values[0]
+
+
+def limited():
+    """Twice uploads 5 MiB on each of 32 threads between start and stop, and more outside."""
+    import torch
+
+    def upload(count):
+        return [torch.ones(1 << 20, dtype=torch.uint8).cuda().numel() for _ in range(count)]
+
+    for _ in range(2):
+        upload(3)
+        with torch.cuda.profiler.profile(), ThreadPoolExecutor(32) as threads:
+            list(threads.map(upload, [5] * 32))
+    return upload(3)
 
 
 def rank():

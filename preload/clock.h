@@ -1,6 +1,6 @@
 /* CLOCK_MONOTONIC, read cheaply. The kernel's way waits for all earlier instructions, and a hook
- * reads it three times. So a thread asks the kernel about every 0.1 ms, and goes
- * by the CPU's counter in between. */
+ * reads it three times. So a thread asks the kernel about every 0.1 ms, and goes by the CPU's
+ * counter in between. */
 #pragma once
 
 #include <stdbool.h>

@@ -30,8 +30,9 @@ RARE static function_t bind_next(enum hook_id id, struct entrance by)
 {
     int program_errno = errno;
     function_t next = hook_find_next(hook_rows[id].symbols[by.variant]);
+    next_functions[id][by.variant][by.route] = next;
     errno = program_errno;
-    return next_functions[id][by.variant][by.route] = next;
+    return next;
 }
 
 static inline function_t next_function(enum hook_id id, struct entrance by)

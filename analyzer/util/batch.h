@@ -18,7 +18,8 @@ static inline void batch_flush(struct batch *batch)
 }
 
 /* Returns the index that the item will have. */
-static inline uint32_t batch_put(struct batch *batch, GArray *array, const void *item, size_t size)
+__attribute__((nonnull)) static inline uint32_t batch_put(struct batch *batch, GArray *array,
+                                                          const void *item, size_t size)
 {
     if (batch->array != array || (batch->count + 1) * size > sizeof(batch->items)) {
         batch_flush(batch);

@@ -79,8 +79,8 @@ static GArray *find_calls(const struct trace *trace, GArray *ties)
     guint hint = 0, kept = 0;
     struct batch batch = {0};
     uint64_t end_ns = trace->part.end_ns; /* of the part and all its calls */
-    FOR_EACH(struct trace_call, call, trace->calls)
-        end_ns = MAX(end_ns, call->end_ns);
+    for (guint i = 0; i < trace->calls->len; i++)
+        end_ns = MAX(end_ns, AT(trace->calls, struct trace_call, i)->end_ns);
     FOR_EACH(struct tie, tie, ties) {
         if (tie->time_ns > end_ns) {
             *AT(ties, struct tie, kept++) = *tie;

@@ -18,13 +18,11 @@ static inline void batch_flush(struct batch *batch)
 }
 
 /* Returns the index that the item will have. */
-__attribute__((nonnull)) static inline uint32_t batch_put(struct batch *batch, GArray *array,
-                                                          const void *item, size_t size)
+static inline uint32_t batch_put(struct batch *batch, GArray *array, const void *item, size_t size)
 {
-    if (batch->array != array || (batch->count + 1) * size > sizeof(batch->items)) {
+    if (batch->count && (batch->array != array || (batch->count + 1) * size > sizeof(batch->items)))
         batch_flush(batch);
-        batch->array = array;
-    }
+    batch->array = array;
     memcpy(batch->items + batch->count * size, item, size);
     return array->len + batch->count++;
 }

@@ -80,7 +80,7 @@ class Attribution(Case):
 
 class LongTraces(Case):
     def test_parts_add_up_to_every_call(self):
-        self.preload(BIN / "flood", 1_000_000)
+        self.preload(BIN / "flood", 1_000_000, FAKE_CUPTI_EARLY_NS=3000)  # as clocks may differ
         report = self.report()
         self.assert_noted(report, "was read in")
         self.assertEqual(report["totals"]["kernels"], 1_250_000)

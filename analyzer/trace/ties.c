@@ -115,6 +115,15 @@ static uint32_t call_of(const GArray *ties, uint32_t correlation, guint *hint)
     return tie && tie->correlation == correlation ? tie->call : NONE;
 }
 
+/* The clocks differ a little, so work may seem to start just before its call, and its part, do. */
+static bool is_of_a_later_part(const struct trace *trace, const struct trace_work *work,
+                               uint32_t last_correlation)
+{
+    bool is_newer = work->correlation > last_correlation;
+    return work->end_ns ? work->start_ns + (is_newer ? NEAR_NS : 0) >= trace->part.end_ns
+                        : is_newer;
+}
+
 void ties_apply(struct trace *trace, GArray *ties, GArray *later_works)
 {
     g_autoptr(GArray) found = find_calls(trace, ties);
@@ -124,8 +133,7 @@ void ties_apply(struct trace *trace, GArray *ties, GArray *later_works)
     struct batch batch = {0};
     FOR_EACH(struct trace_work, work, trace->works) {
         uint32_t call = call_of(found, work->correlation, &hint);
-        if (trace->reader && call == NONE &&
-            (work->end_ns ? work->start_ns >= trace->part.end_ns : work->correlation > last)) {
+        if (trace->reader && call == NONE && is_of_a_later_part(trace, work, last)) {
             BATCH_ADD(&batch, later_works, *work);
         } else if (call != LEFT_OUT) {
             work->call = call;

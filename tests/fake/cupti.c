@@ -1,6 +1,6 @@
 /* A fake CUPTI, which reports the fake driver's work. FAKE_CUPTI_REFUSES keeps it from starting,
  * FAKE_CUPTI_NO_CALLS from reporting calls, and FAKE_CUPTI_DROPPED is how many records it says it
- * lost. */
+ * lost. FAKE_CUPTI_EARLY_NS is how far its times of GPU work lie before the true ones. */
 #include <cupti.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -23,6 +23,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_bytes, used_bytes;
 static uint32_t correlation;
+static uint64_t early_ns;
 static _Atomic(bool) can_see_calls, wants_calls, wants_work;
 static CUpti_ActivityThreadIdType id_type;
 
@@ -72,8 +73,8 @@ static void add_work(const struct fake_work *work)
                                             : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
         copy->deviceId = (uint32_t)work->device;
         copy->bytes = work->bytes;
-        copy->start = work->start_ns;
-        copy->end = work->end_ns;
+        copy->start = work->start_ns - early_ns;
+        copy->end = work->end_ns - early_ns;
         copy->correlationId = correlation;
         return;
     }
@@ -82,8 +83,8 @@ static void add_work(const struct fake_work *work)
         name = strdup(work->kernel); /* CUPTI's names last as long as the process */
     kernel->name = name;
     kernel->deviceId = (uint32_t)work->device;
-    kernel->start = work->start_ns;
-    kernel->end = work->end_ns;
+    kernel->start = work->start_ns - early_ns;
+    kernel->end = work->end_ns - early_ns;
     kernel->correlationId = correlation;
 }
 
@@ -135,6 +136,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 {
     request = funcBufferRequested;
     complete = funcBufferCompleted;
+    early_ns = (uint64_t)fake_setting("FAKE_CUPTI_EARLY_NS", 0);
     return CUPTI_SUCCESS;
 }
 

@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
 """Check that neither boost nor a program's own plan changes its output or slows it. Needs a GPU.
 
-Each program runs on all CPUs and on two, with a plan made for each. After one round of everything,
-the remaining time goes to the comparisons that are still open, slowest first.
+Start it with taskset to hold the programs to fewer CPUs. After one round of everything, the
+remaining time goes to the comparisons that are still open, slowest first.
 """
 
 import argparse
-import os
 import re
 import shlex
 import statistics
@@ -24,16 +23,12 @@ CLEAR_GAIN = 0.8  # a ratio under this needs no second run
 MIN_RUNS = 3  # for any other
 
 
-def run(command, cpus, env=None):
+def run(command, env=None):
     """Returns the output without its times, and the milliseconds."""
     start = time.monotonic()
     try:
-        done = subprocess.run(
-            ["taskset", "-c", ",".join(map(str, cpus)), "env", *(env or []), *command],
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        words = ["env", *(env or []), *command]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=60)
     except subprocess.TimeoutExpired:
         raise RuntimeError("it hung") from None
     if done.returncode:
@@ -41,17 +36,15 @@ def run(command, cpus, env=None):
         raise RuntimeError(f"status {done.returncode}, {last_line}")
     if env and not re.search("memspy: (boost staged|the plan's counts)", done.stderr):
         raise RuntimeError(f"the library was not active. {done.stderr.strip()}")
-    times = TIMER.findall(done.stdout)
-    return TIMER.sub("", done.stdout), float(times[0]) if times else (
-        time.monotonic() - start
-    ) * 1e3
+    times = TIMER.findall(done.stdout) or [(time.monotonic() - start) * 1e3]
+    return TIMER.sub("", done.stdout), float(times[0])
 
 
 class Row:
-    """One program on one set of CPUs."""
+    """One program."""
 
-    def __init__(self, command, cpus):
-        self.command, self.cpus, self.actions = command, cpus, "empty"
+    def __init__(self, command):
+        self.command, self.actions = command, "empty"
         self.settings, self.pairs, self.problems = {}, {}, {}
         self.expected, self.alone_ms = None, []
 
@@ -59,9 +52,8 @@ class Row:
         preload, trace = f"LD_PRELOAD={Path(args.library).resolve()}", f"{plan}.trace"
         self.settings["boost"] = [preload, "MEMSPY_BOOST=1"]
         try:
-            run([args.memspy, "record", "-o", trace, "--", *self.command], self.cpus)
-            replay = [args.memspy, "replay", *args.replay.split(), "--plan", plan, trace]
-            run(replay, os.sched_getaffinity(0))
+            run([args.memspy, "record", "-o", trace, "--", *self.command])
+            run([args.memspy, "replay", *args.replay.split(), "--plan", plan, trace])
         except RuntimeError as error:
             self.problems["plan"] = f"NOT MADE: {error}"
             return
@@ -70,6 +62,9 @@ class Row:
             self.actions = ", ".join(sorted(set(rules)))
             self.settings["plan"] = [preload, f"MEMSPY_PLAN={plan}"]
 
+    def gains_clearly(self, side):
+        return ratio(self.pairs[side]).value < CLEAR_GAIN
+
     def verdict(self, side):
         if side in self.problems:
             return self.problems[side]
@@ -77,7 +72,7 @@ class Row:
             return "unsure" if side in self.settings else ""
         slowdown = ratio(self.pairs[side])
         has_enough = len(self.pairs[side]) >= MIN_RUNS
-        if slowdown.value < CLEAR_GAIN or (has_enough and slowdown.high <= TOLERATED):
+        if self.gains_clearly(side) or (has_enough and slowdown.high <= TOLERATED):
             return "ok"
         return "SLOWER" if has_enough and slowdown.low > TOLERATED else "unsure"
 
@@ -91,7 +86,7 @@ class Row:
         sides, printed, ms = self.open_sides(), {}, {}
         for side in in_order(len(self.alone_ms), ["alone", *sides]):
             try:
-                printed[side], ms[side] = run(self.command, self.cpus, self.settings.get(side))
+                printed[side], ms[side] = run(self.command, self.settings.get(side))
             except RuntimeError as error:
                 self.problems[side] = f"FAILED: {error}"
         if not self.alone_ms:
@@ -110,7 +105,7 @@ class Row:
     def cells(self):
         name = " ".join(Path(word).name for word in self.command)
         alone = f"{statistics.median(self.alone_ms):.1f}" if self.alone_ms else ""
-        cells = [name, len(self.cpus), len(self.alone_ms), alone]
+        cells = [name, len(self.alone_ms), alone]
         for side in ("boost", "plan"):
             cells += [ratio(self.pairs[side]) if side in self.pairs else "", self.verdict(side)]
         return [*cells, self.actions]
@@ -122,11 +117,6 @@ def expand(line):
         return [words]
     names = subprocess.check_output(words[: words.index("{}")], text=True, timeout=60).split()
     return [[name if word == "{}" else word for word in words] for name in names]
-
-
-def two_cores(cpus):
-    """Neighbouring numbers are often the two threads of one core."""
-    return [cpus[0], cpus[min(2, len(cpus) - 1)]]
 
 
 def measure_all(args, rows, folder):
@@ -149,16 +139,19 @@ def main():
     parser.add_argument("library")
     parser.add_argument("commands", nargs="+", help="{} stands for each name that a program lists")
     args = parser.parse_args()
-    cpus = sorted(os.sched_getaffinity(0))
-    cpu_sets = [cpus, two_cores(cpus)] if len(cpus) > 2 else [cpus]
-    rows = [Row(c, each) for line in args.commands for c in expand(line) for each in cpu_sets]
+    rows = [Row(command) for line in args.commands for command in expand(line)]
     with tempfile.TemporaryDirectory() as folder:
         measure_all(args, rows, Path(folder))
     print("Times are shares of the time alone, with their 95% intervals.\n")
-    print("| Program | CPUs | Runs | Alone, ms | Boost | | Plan | | Its actions |")
-    print("|---" * 9 + "|")
+    print("| Program | Runs | Alone, ms | Boost | | Plan | | Its actions |")
+    print("|---" * 8 + "|")
     for row in rows:
         print("|", " | ".join(map(str, row.cells())), "|")
+    for side in ("boost", "plan"):
+        close = [row for row in rows if side in row.pairs and not row.gains_clearly(side)]
+        if pairs := [pair for row in close for pair in row.pairs[side]]:
+            print(f"All {len(pairs)} runs of the {len(close)} without a clear gain,", end=" ")
+            print(f"{side}: {ratio(pairs)}")
     verdicts = {row.verdict(side) for row in rows for side in ("boost", "plan")}
     return 1 if verdicts - {"ok", "unsure", ""} else 0
 

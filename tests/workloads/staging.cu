@@ -1,32 +1,44 @@
-// Times pageable copies of the sizes in its arguments, in KiB, and checks their bytes. For each
-// size it prints the median GB/s of an upload, a download into untouched memory, and another
-// download. With the one argument "limits" it prints the rates that no staged copy can beat.
-#include <algorithm>
+// Times pageable copies of the sizes in its arguments, in KiB, and checks their bytes. Run it under
+// memspy boost. For each size it prints the median GB/s of an upload, a download into untouched
+// memory, and another download: first the driver's, then the library's. With the one argument
+// "limits" it prints the rates that no staged copy can beat.
 #include <sys/mman.h>
 #include <thread>
-#include <vector>
 
-#include "modes.cuh"
+#include "sides.cuh"
 
 template <typename Body> static double rate_of(size_t bytes, Body body)
 {
     auto start = std::chrono::steady_clock::now();
     body();
-    CHECK(cudaDeviceSynchronize());
     std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
     return (double)bytes / took.count();
 }
 
-static double copy_rate(void *to, const void *from, size_t bytes)
-{
-    return rate_of(bytes, [&] { CHECK(cudaMemcpy(to, from, bytes, cudaMemcpyDefault)); });
-}
+// Each gives the rate of a copy, until it has arrived.
+struct Copier {
+    decltype(&cuMemcpyHtoD_v2) to_device;
+    decltype(&cuMemcpyDtoH_v2) to_host;
+    decltype(&cuStreamSynchronize) wait;
 
-static double median(std::vector<double> rates)
-{
-    std::sort(rates.begin(), rates.end());
-    return rates[rates.size() / 2];
-}
+    explicit Copier(Side side)
+        : to_device(DRIVER_FUNCTION(cuMemcpyHtoD_v2, side)),
+          to_host(DRIVER_FUNCTION(cuMemcpyDtoH_v2, side)),
+          wait(DRIVER_FUNCTION(cuStreamSynchronize, side))
+    {
+    }
+    double upload(char *device, const char *host, size_t bytes) const
+    {
+        return rate_of(bytes, [&] {
+            CHECK_DRIVER(to_device((CUdeviceptr)device, host, bytes));
+            CHECK_DRIVER(wait(nullptr));
+        });
+    }
+    double download(char *host, const char *device, size_t bytes) const
+    {
+        return rate_of(bytes, [&] { CHECK_DRIVER(to_host(host, (CUdeviceptr)device, bytes)); });
+    }
+};
 
 static char *map(size_t bytes)
 {
@@ -51,22 +63,29 @@ static char *fill(char *memory, size_t bytes)
 // The copies start 16 bytes into a page, as large blocks from malloc do.
 static void time_size(char *device, size_t bytes)
 {
-    std::vector<double> up, untouched, down;
+    const Copier copiers[] = {Copier(DIRECT), Copier(HOOKED)};
+    std::vector<double> up[SIDE_COUNT], untouched[SIDE_COUNT], down[SIDE_COUNT];
     char *sent = fill(map(bytes + 16), bytes + 16) + 16;
-    for (size_t round = 0; round < std::clamp<size_t>((256 << 20) / bytes, 3, 1001); round++) {
-        char *back = map(bytes + 16) + 16;
-        up.push_back(copy_rate(device, sent, bytes));
-        untouched.push_back(copy_rate(back, device, bytes));
-        down.push_back(copy_rate(sent, device, bytes));
-        if (memcmp(back, sent, bytes) != 0)
-            exit(1);
-        munmap(back - 16, bytes + 16);
+    for (size_t round = 0; round < std::clamp<size_t>((128 << 20) / bytes, 3, 1001); round++) {
+        for (int turn = 0; turn < SIDE_COUNT; turn++) {
+            Side side = side_in_turn(round, turn);
+            char *back = map(bytes + 16) + 16;
+            up[side].push_back(copiers[side].upload(device, sent, bytes));
+            untouched[side].push_back(copiers[side].download(back, device, bytes));
+            down[side].push_back(copiers[side].download(sent, device, bytes));
+            if (memcmp(back, sent, bytes) != 0)
+                exit(1);
+            munmap(back - 16, bytes + 16);
+        }
     }
     for (size_t i = 0; i < bytes / 8; i++)
         if (((uint64_t *)sent)[i] != word_at(i + 2, bytes + 16))
             exit(1);
     munmap(sent - 16, bytes + 16);
-    printf("%zu %.5g %.5g %.5g\n", bytes >> 10, median(up), median(untouched), median(down));
+    printf("%zu", bytes >> 10);
+    for (Side side : {DIRECT, HOOKED})
+        printf(" %.5g %.5g %.5g", median(up[side]), median(untouched[side]), median(down[side]));
+    puts("");
 }
 
 static double memcpy_rate(char *to, const char *from, size_t bytes, size_t count)
@@ -89,8 +108,8 @@ static void print_limits(char *device, size_t bytes)
     for (size_t round = 0; round < up.size(); round++) {
         one[round] = memcpy_rate(pinned, pageable, bytes, 1);
         many[round] = memcpy_rate(pinned, pageable, bytes, std::thread::hardware_concurrency());
-        up[round] = copy_rate(device, pinned, bytes);
-        down[round] = copy_rate(pinned, device, bytes);
+        up[round] = Copier(DIRECT).upload(device, pinned, bytes);
+        down[round] = Copier(DIRECT).download(pinned, device, bytes);
     }
     printf("pinned up %.1f, down %.1f; memcpy on one CPU %.1f, on all %.1f\n", median(up),
            median(down), median(one), median(many));

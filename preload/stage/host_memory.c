@@ -18,6 +18,8 @@
 #define MIN_LONE_ROW_BYTES 16384 /* for a row that needs a system call of its own */
 #define MIN_STREAMED_BYTES 4096  /* a shorter row has too many partial cache lines */
 #define LINE_BYTES 64
+/* The CPU's own prefetcher stops at the end of each page, and so leaves a worker waiting there. */
+#define PREFETCH_AHEAD_BYTES 4096
 
 /* The system call is made directly, because the library's own madvise is a hook. */
 static bool advise(uint64_t start, uint64_t end, int advice)
@@ -136,7 +138,8 @@ bool host_populate(const struct stage_copy *copy, uint64_t start, uint64_t end)
     return true;
 }
 
-/* The GPU reads the ring faster if it is in no CPU's cache. Downloads are slower this way. */
+/* The GPU reads the ring faster if it is in no CPU's cache. A download is not copied like this,
+ * because the program is about to read it. */
 static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t size)
 {
 #ifdef __x86_64__
@@ -145,6 +148,7 @@ static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t size)
     for (; size - at >= LINE_BYTES; at += LINE_BYTES) {
         const __m128i *in = (const __m128i *)(from + at);
         __m128i *out = (__m128i *)(to + at);
+        _mm_prefetch((const char *)((uintptr_t)in + PREFETCH_AHEAD_BYTES), _MM_HINT_T1);
         __m128i a = _mm_loadu_si128(in), b = _mm_loadu_si128(in + 1);
         __m128i c = _mm_loadu_si128(in + 2), d = _mm_loadu_si128(in + 3);
         _mm_stream_si128(out, a);

@@ -18,7 +18,26 @@ struct paging_scan {
     GTree *buffers; /* first address -> the managed buffer that was allocated there last */
     GArray *kernels;
     guint next_buffer, next_kernel, next_call;
+    uint32_t *following; /* for each call: the next call of its thread, or NONE */
+    uint32_t *launcher;  /* for each buffer: the thread that last gave it to a kernel, plus 1 */
+    struct faulting_thread {
+        uint32_t last_call;
+        uint64_t served_ns; /* when the pages of its last fault had arrived, or 0 */
+    } * threads;
+    GArray *pauses_ns; /* from each served_ns to the thread's next fault */
 };
+
+static uint32_t *list_following(const struct model *model)
+{
+    uint32_t *following = g_new(uint32_t, model->trace->calls->len);
+    g_autofree uint32_t *next = g_new0(uint32_t, model->thread_count);
+    for (uint32_t call = model->trace->calls->len; call-- > 0;) {
+        uint32_t *own = &next[model_op(model, call)->thread];
+        following[call] = *own ? *own : NONE;
+        *own = call;
+    }
+    return following;
+}
 
 static GArray *list_kernels(const struct model *model)
 {
@@ -42,12 +61,20 @@ static void add_buffer(struct paging_scan *scan, uint32_t index)
     address_map_set(scan->buffers, buffer->address, index);
 }
 
+static void pass_call(struct paging_scan *scan)
+{
+    const struct op *op = model_op(scan->model, scan->next_call);
+    scan->threads[op->thread].last_call = scan->next_call++;
+    for (uint32_t i = 0; op->shape->op == TRACE_OP_LAUNCH && i < op->operand_count; i++)
+        scan->launcher[model_operand(scan->model, op, i)->buffer] = op->thread + 1;
+}
+
 static void catch_up(struct paging_scan *scan, uint64_t time_ns)
 {
     const struct model *model = scan->model;
     while (scan->next_call < model->trace->calls->len &&
            model_call(model, scan->next_call)->start_ns <= time_ns)
-        scan->next_call++;
+        pass_call(scan);
     while (scan->next_kernel < scan->kernels->len &&
            AT(scan->kernels, struct kernel_interval, scan->next_kernel)->time.start_ns <= time_ns)
         scan->next_kernel++;
@@ -84,6 +111,18 @@ static uint32_t find_kernel(const struct paging_scan *scan, uint32_t buffer, uin
     return found;
 }
 
+/* Returns the call before which the CPU took a fault, or NONE. The records name no thread. The one
+ * that launches the buffer's kernels is the likeliest, if it was running its own code. */
+static uint32_t find_next_call(const struct paging_scan *scan, uint32_t buffer, uint64_t time_ns)
+{
+    if (scan->launcher[buffer]) {
+        uint32_t last = scan->threads[scan->launcher[buffer] - 1].last_call;
+        if (model_call(scan->model, last)->end_ns <= time_ns && scan->following[last] != NONE)
+            return scan->following[last];
+    }
+    return scan->next_call < scan->model->trace->calls->len ? scan->next_call : NONE;
+}
+
 static void add_record(struct fault_burst *burst, const struct trace_paging *paging)
 {
     if (paging->kind == TRACE_PAGING_PREFETCH_TO_GPU ||
@@ -100,18 +139,19 @@ static void add_record(struct fault_burst *burst, const struct trace_paging *pag
     burst->time.end_ns = MAX(burst->time.end_ns, paging->end_ns);
 }
 
-/* Estimates what counting adds to a CPU fault. After the pages have moved, the driver wakes CUPTI.
- * If the next fault follows at once, that takes nearly all of the time between the two. */
-static uint64_t measure_counting(const struct model *model)
+static void note_pause(struct paging_scan *scan, uint32_t call, const struct trace_paging *paging)
 {
-    g_autoptr(GArray) pauses_ns = ARRAY_OF(double);
-    uint64_t done_ns = 0;
-    FOR_EACH(struct trace_paging, paging, model->trace->pagings) {
-        if (paging->kind == TRACE_PAGING_CPU_FAULT && done_ns)
-            array_add(pauses_ns, &(double){(double)excess(paging->start_ns, done_ns)});
-        if (paging->kind == TRACE_PAGING_CPU_FAULT || paging->kind == TRACE_PAGING_TO_CPU)
-            done_ns = MAX(paging->start_ns, paging->end_ns);
-    }
+    uint64_t *served_ns = &scan->threads[model_op(scan->model, call)->thread].served_ns;
+    if (paging->kind == TRACE_PAGING_CPU_FAULT && *served_ns)
+        array_add(scan->pauses_ns, &(double){(double)excess(paging->start_ns, *served_ns)});
+    if (paging->kind == TRACE_PAGING_CPU_FAULT || paging->kind == TRACE_PAGING_TO_CPU)
+        *served_ns = MAX(paging->start_ns, paging->end_ns);
+}
+
+/* Estimates what counting adds to a CPU fault. After the pages have moved, the driver wakes CUPTI.
+ * If the thread's next fault follows at once, that takes nearly all of the time between the two. */
+static uint64_t measure_counting(GArray *pauses_ns)
+{
     if (!pauses_ns->len)
         return 0;
     return MIN(whole_number(stats_quantile(AT(pauses_ns, double, 0), pauses_ns->len, 0.25)),
@@ -124,11 +164,21 @@ void paging_attribute(struct model *model)
     model->remote_maps = ARRAY_OF(struct remote_map);
     if (!model->trace->pagings->len)
         return;
-    model->counting_ns = measure_counting(model);
     g_autoptr(GTree) buffers = address_map_new();
     g_autoptr(GArray) kernels = list_kernels(model);
     g_autoptr(GHashTable) index = index_new();
-    struct paging_scan scan = {.model = model, .buffers = buffers, .kernels = kernels};
+    g_autoptr(GArray) pauses_ns = ARRAY_OF(double);
+    g_autofree uint32_t *following = list_following(model);
+    g_autofree uint32_t *launcher = g_new0(uint32_t, model->buffers->len);
+    g_autofree struct faulting_thread *threads =
+        g_new0(struct faulting_thread, model->thread_count);
+    struct paging_scan scan = {.model = model,
+                               .buffers = buffers,
+                               .kernels = kernels,
+                               .following = following,
+                               .launcher = launcher,
+                               .threads = threads,
+                               .pauses_ns = pauses_ns};
     FOR_EACH(struct trace_paging, paging, model->trace->pagings) {
         catch_up(&scan, paging->start_ns);
         struct fault_burst fresh = {.buffer = find_buffer(&scan, paging->address),
@@ -140,9 +190,11 @@ void paging_attribute(struct model *model)
         if (fresh.buffer == NONE || paging->kind >= TRACE_PAGING_REMOTE_MAP)
             continue;
         fresh.call = fresh.on_gpu ? find_kernel(&scan, fresh.buffer, paging->start_ns)
-                     : scan.next_call < model->trace->calls->len ? scan.next_call
-                                                                 : NONE;
+                                  : find_next_call(&scan, fresh.buffer, paging->start_ns);
+        if (fresh.call != NONE)
+            note_pause(&scan, fresh.call, paging);
         struct key key = {fresh.buffer, fresh.call, fresh.on_gpu};
         add_record(index_item(index, key, model->fault_bursts, &fresh), paging);
     }
+    model->counting_ns = measure_counting(pauses_ns);
 }

@@ -7,15 +7,15 @@
 
 #define MEASURABLE_BYTES (MIB) /* touches of this much show with any page size */
 #define SPREAD_EXCESS 0.25     /* a spread is known in eighths, so either end may be one too far */
+#define SEVERAL (NONE - 1)
 
 struct buffer_touch {
     uint32_t buffer;
     struct touch touch;
-    bool is_threads_own; /* the window's thread was the last to give the buffer to CUDA */
 };
 
 struct probe {
-    uint32_t thread;
+    uint32_t window;
     GArray *buffers; /* of struct buffer_touch */
 };
 
@@ -24,6 +24,8 @@ struct touches {
     uint32_t *closer_of; /* for each wait: the call that ends its window, or NONE */
     uint32_t *end_of;    /* for each wait: the last call before which its window is open */
     uint32_t *probe_of;  /* for each wait: its own or a similar window's probe, or NONE */
+    uint32_t *user_of;   /* for each area: the one thread whose GPU work uses it, SEVERAL or NONE */
+    uint32_t *rank_of;   /* for each buffer: how many from its site its user had before it */
     GArray *probes;
     struct managed_touches *managed; /* NULL if no faults were counted */
     GHashTable *filled_at_alloc;     /* buffer or site -> enum trace_answer */
@@ -137,7 +139,6 @@ struct probe_scan {
     const struct model *model;
     uint32_t next_call;
     uint32_t *last_call;  /* for each thread, or NONE */
-    uint32_t *user;       /* for each area: the thread that last named it, or NONE */
     uint32_t *foreign_in; /* for each area: the last window in which another thread used it */
 };
 
@@ -154,10 +155,8 @@ static void scan_window(struct probe_scan *scan, uint32_t wait)
 {
     const struct model *model = scan->model;
     uint32_t thread = model_op(model, wait)->thread;
-    for (; scan->next_call <= wait; scan->next_call++) {
+    for (; scan->next_call <= wait; scan->next_call++)
         scan->last_call[model_op(model, scan->next_call)->thread] = scan->next_call;
-        mark_operands(model, scan->next_call, scan->user, model_op(model, scan->next_call)->thread);
-    }
     for (uint32_t other = 0; other < model->thread_count; other++) {
         uint32_t call = scan->last_call[other];
         if (other != thread && call != NONE && uses_memory(model_op(model, call)) &&
@@ -178,7 +177,7 @@ static void add_buffer_touch(struct probe_scan *scan, struct touches *touches,
                              const struct trace_touch *touch, uint32_t call, uint32_t buffer)
 {
     const struct model *model = scan->model;
-    uint32_t thread = model_op(model, call)->thread, area = model_buffer(model, buffer)->area;
+    uint32_t area = model_buffer(model, buffer)->area;
     if (model_op(model, call)->shape->op == TRACE_OP_ALLOC) {
         record_answer(model, touches->filled_at_alloc, buffer,
                       touch->changed_bytes > 0 ? TRACE_ANSWER_YES : TRACE_ANSWER_NO);
@@ -186,13 +185,12 @@ static void add_buffer_touch(struct probe_scan *scan, struct touches *touches,
     }
     if (touches->probe_of[call] == NONE) {
         touches->probe_of[call] =
-            array_add(touches->probes, &(struct probe){thread, ARRAY_OF(struct buffer_touch)});
+            array_add(touches->probes, &(struct probe){call, ARRAY_OF(struct buffer_touch)});
         scan_window(scan, call);
     }
     array_add(AT(touches->probes, struct probe, touches->probe_of[call])->buffers,
-              &(struct buffer_touch){
-                  buffer, scan->foreign_in[area] == call ? UNKNOWN_TOUCH : shares_of(touch),
-                  scan->user[area] == thread});
+              &(struct buffer_touch){buffer, scan->foreign_in[area] == call ? UNKNOWN_TOUCH
+                                                                            : shares_of(touch)});
     /* Without changes the memory was gone, and without a spread something got in the way of this
      * one count. Neither says anything about the system. */
     touches->lacks_page_flags |= touch->touched_bytes < 0 && touch->changed_bytes >= 0 &&
@@ -210,13 +208,38 @@ static uint32_t *new_nones(uint32_t count)
     return nones;
 }
 
+static uint32_t *find_users(const struct model *model)
+{
+    uint32_t *user_of = new_nones(model->buffers->len);
+    FOR_EACH(struct op, op, model->ops) {
+        for (uint32_t i = 0; trace_op_makes_work(op->shape->op) && i < op->operand_count; i++) {
+            uint32_t *user =
+                &user_of[model_buffer(model, model_operand(model, op, i)->buffer)->area];
+            *user = *user == NONE || *user == op->thread ? op->thread : SEVERAL;
+        }
+    }
+    return user_of;
+}
+
+static uint32_t *rank_buffers(const struct model *model, const uint32_t *user_of)
+{
+    uint32_t *rank_of = g_new(uint32_t, model->buffers->len);
+    g_autoptr(GHashTable) last = index_new();
+    for (uint32_t i = 0; i < model->buffers->len; i++) {
+        struct key key = {model_buffer(model, i)->site, user_of[model_buffer(model, i)->area], 0};
+        uint32_t previous = index_get(last, key);
+        rank_of[i] = previous == NONE ? 0 : rank_of[previous] + 1;
+        index_set(last, key, i);
+    }
+    return rank_of;
+}
+
 static void read_probes(const struct model *model, struct touches *touches)
 {
     g_autoptr(GHashTable) by_address = index_new();
     g_autofree uint32_t *last_call = new_nones(model->thread_count);
-    g_autofree uint32_t *user = new_nones(model->buffers->len);
     g_autofree uint32_t *foreign_in = new_nones(model->buffers->len);
-    struct probe_scan scan = {model, 0, last_call, user, foreign_in};
+    struct probe_scan scan = {model, 0, last_call, foreign_in};
     uint32_t next = 0;
     g_array_sort(model->trace->deep->touches, order_by_time);
     FOR_EACH(struct trace_touch, touch, model->trace->deep->touches) {
@@ -232,8 +255,15 @@ static void read_probes(const struct model *model, struct touches *touches)
     }
 }
 
+/* Tells apart the turns of a loop that goes round several buffers. */
+static uint32_t first_area(const struct model *model, const struct op *op)
+{
+    return op->operand_count ? model_buffer(model, model_operand(model, op, 0)->buffer)->area
+                             : NONE;
+}
+
 /* Gives an unprobed window the last probe between the same sites, or else from its wait's site. One
- * of its own thread comes first. */
+ * that ended in a use of the same buffer comes first, and then one of its own thread. */
 static void spread_probes(const struct model *model, struct touches *touches)
 {
     g_autoptr(GHashTable) last = index_new();
@@ -241,10 +271,13 @@ static void spread_probes(const struct model *model, struct touches *touches)
         if (touches->closer_of[i] == NONE)
             continue;
         uint32_t site = model_op(model, i)->site, *probe = &touches->probe_of[i];
-        uint32_t closer = model_op(model, touches->closer_of[i])->site,
-                 thread = model_op(model, i)->thread;
-        struct key keys[] = {
-            {site, closer, thread}, {site, NONE, thread}, {site, closer, NONE}, {site, NONE, NONE}};
+        const struct op *closing = model_op(model, touches->closer_of[i]);
+        uint32_t closer = closing->site, thread = model_op(model, i)->thread;
+        struct key keys[] = {{site, closer, (first_area(model, closing) + 1ull) << 32 | thread},
+                             {site, closer, thread},
+                             {site, NONE, thread},
+                             {site, closer, NONE},
+                             {site, NONE, NONE}};
         bool is_own = *probe != NONE;
         for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
             if (is_own)
@@ -263,7 +296,9 @@ void touches_build(struct model *model)
     struct touches *touches = model->touches = NEW_STRUCT(
         struct touches, .window_of = g_new(uint32_t, count), .closer_of = g_new(uint32_t, count),
         .end_of = g_new(uint32_t, count), .probe_of = g_new(uint32_t, count),
-        .probes = ARRAY_OF(struct probe), .filled_at_alloc = index_new(), .changes = index_new());
+        .user_of = find_users(model), .probes = ARRAY_OF(struct probe),
+        .filled_at_alloc = index_new(), .changes = index_new());
+    touches->rank_of = rank_buffers(model, touches->user_of);
     find_windows(model, touches);
     read_probes(model, touches);
     spread_probes(model, touches);
@@ -283,6 +318,8 @@ void touches_free(struct touches *touches)
     g_free(touches->closer_of);
     g_free(touches->end_of);
     g_free(touches->probe_of);
+    g_free(touches->user_of);
+    g_free(touches->rank_of);
     g_free(touches);
 }
 
@@ -293,33 +330,70 @@ uint32_t touches_window(const struct model *model, uint32_t call)
 
 /* Probes go by addresses, and so measure a pageable buffer's whole area. All that was touched there
  * may lie in the buffer. */
-static struct touch shares_of_buffer(const struct buffer *buffer, struct touch of_area)
+static struct touch shares_of_buffer(const struct buffer *buffer, struct touch of_area,
+                                     double growth)
 {
-    double scale = (double)MAX(buffer->area_bytes, 1) / (double)MAX(buffer->size_bytes, 1);
+    double scale = growth * (double)MAX(buffer->area_bytes, 1) / (double)MAX(buffer->size_bytes, 1);
     return (struct touch){CLAMP(of_area.touched * scale, -1, 1),
                           CLAMP(of_area.written * scale, -1, 1), MIN(of_area.scatter * scale, 1)};
 }
 
-/* If the probe missed the buffer, uses another from its site, preferably at the same address. That
- * one thread left another's buffer alone says nothing of what that other thread does. */
+static bool is_other_threads(const struct model *model, const struct buffer *buffer,
+                             uint32_t window)
+{
+    uint32_t user = model->touches->user_of[buffer->area];
+    return user < SEVERAL && user != model_op(model, window)->thread;
+}
+
+/* How well one buffer's touches stand for another's, from 0 to 3. Of those from one site, the best
+ * is an earlier one at the same address, or the one that has the same role in another thread. */
+static int find_likeness(const struct model *model, uint32_t seen_index, uint32_t index)
+{
+    const struct buffer *seen = model_buffer(model, seen_index),
+                        *buffer = model_buffer(model, index);
+    if (seen->area == buffer->area)
+        return 3;
+    if (seen->site != buffer->site || seen->alloc_call == NONE)
+        return 0;
+    return 1 + (seen->address == buffer->address ||
+                model->touches->rank_of[seen_index] == model->touches->rank_of[index]);
+}
+
+/* The bytes of the buffer's area that the window's last call uploads. */
+static double uploaded_bytes(const struct model *model, uint32_t window,
+                             const struct buffer *buffer)
+{
+    uint32_t closer = model->touches->closer_of[window];
+    const struct transfer *transfer = closer == NONE ? NULL : &model_op(model, closer)->transfer;
+    return transfer && transfer->bytes && transfer->is_upload &&
+                   model_buffer(model, transfer->host->buffer)->area == buffer->area
+               ? (double)transfer->bytes
+               : 0;
+}
+
+/* If the probe missed the buffer, uses the one that is most like it. What
+ * happened to another thread's buffer holds only for that buffer, in the probe's own window. */
 static struct touch find_touch(const struct model *model, const struct probe *probe,
-                               uint32_t thread, uint32_t index)
+                               uint32_t window, uint32_t index)
 {
     const struct buffer *buffer = model_buffer(model, index);
     struct touch found = UNKNOWN_TOUCH;
     int best = 0;
     FOR_EACH(struct buffer_touch, entry, probe->buffers) {
-        if (thread != probe->thread && !entry->is_threads_own)
-            continue;
         const struct buffer *seen = model_buffer(model, entry->buffer);
-        int likeness = seen->area == buffer->area ? 3
-                       : seen->site != buffer->site || seen->alloc_call == NONE
-                           ? 0
-                           : 1 + (seen->address == buffer->address);
+        if ((window != probe->window || seen->area != buffer->area) &&
+            (is_other_threads(model, seen, probe->window) ||
+             is_other_threads(model, buffer, window)))
+            continue;
+        int likeness = find_likeness(model, entry->buffer, index);
         found = likeness > best ? entry->touch : found;
         best = MAX(best, likeness);
     }
-    return shares_of_buffer(buffer, found);
+    /* Before a larger upload than the probed one, the CPU is taken to fill as much more. */
+    double probed_bytes = uploaded_bytes(model, probe->window, buffer);
+    double growth =
+        probed_bytes > 0 ? MAX(uploaded_bytes(model, window, buffer) / probed_bytes, 1) : 1;
+    return shares_of_buffer(buffer, found, growth);
 }
 
 struct touch touches_find(const struct model *model, uint32_t window, uint32_t index)
@@ -330,7 +404,7 @@ struct touch touches_find(const struct model *model, uint32_t window, uint32_t i
         return touch;
     if (touches->probe_of[window] != NONE)
         touch = find_touch(model, AT(touches->probes, struct probe, touches->probe_of[window]),
-                           model_op(model, window)->thread, index);
+                           window, index);
     if (model_buffer(model, index)->memory != TRACE_MEMORY_MANAGED || !touches->managed)
         return touch;
     struct interval time = {model_call(model, window)->end_ns,

@@ -195,6 +195,65 @@ static void a_thread_borrows_only_what_another_did_to_its_own_buffer(void **stat
     assert_int_equal(touched_bytes(unprobed, 1), MIB / 2);
 }
 
+static void another_thread_s_touches_are_not_repeated_in_later_windows(void **state)
+{
+    start_threads();
+    launch(2, OTHER);
+    uint32_t probed = open_window(1);
+    probe(probed, BASE, MIB);
+    probe(probed, OTHER, MIB);
+    launch(1, BASE);
+    uint32_t unprobed = open_window(1);
+    launch(1, BASE);
+    assert_int_equal(touched_bytes(probed, 1), MIB);
+    assert_int_equal(touched_bytes(unprobed, 0), MIB);
+    assert_int_equal(touched_bytes(unprobed, 1), -1);
+}
+
+static void a_thread_s_second_buffer_is_like_another_thread_s_second(void **state)
+{
+    uint64_t addresses[] = {BASE, BASE + 2 * MIB, OTHER, OTHER + 2 * MIB};
+    for (uint32_t i = 0; i < G_N_ELEMENTS(addresses); i++) {
+        add_call(1, TRACE_OP_ALLOC, TRACE_MEMORY_PINNED, addresses[i], MIB);
+        launch(1 + i / 2, addresses[i]);
+    }
+    uint32_t probed = open_window(1);
+    probe(probed, addresses[0], MIB);
+    probe(probed, addresses[1], 0);
+    launch(1, BASE);
+    uint32_t unprobed = open_window(2);
+    launch(2, OTHER);
+    assert_int_equal(touched_bytes(unprobed, 2), MIB);
+    assert_int_equal(touched_bytes(unprobed, 3), 0);
+}
+
+static void each_turn_of_a_double_buffer_is_like_its_own_last_probe(void **state)
+{
+    uint64_t addresses[] = {BASE, OTHER};
+    uint32_t windows[4];
+    start_threads();
+    for (uint32_t turn = 0; turn < G_N_ELEMENTS(windows); turn++) {
+        windows[turn] = open_window(1);
+        for (uint32_t i = 0; turn < 2 && i < 2; i++)
+            probe(windows[turn], addresses[i], i == turn ? MIB : 0);
+        launch(1, addresses[turn % 2]);
+    }
+    for (uint32_t turn = 0; turn < G_N_ELEMENTS(windows); turn++) {
+        assert_int_equal(touched_bytes(windows[turn], turn % 2), MIB);
+        assert_int_equal(touched_bytes(windows[turn], 1 - turn % 2), 0);
+    }
+}
+
+static void a_fault_belongs_to_the_thread_that_launches_the_buffer_s_kernels(void **state)
+{
+    alloc_managed(4 * MIB);
+    uint32_t own = run_kernel(4 * MIB), others = open_window(2);
+    fetch(BASE, MIB);
+    launch(2, 0);
+    assert_int_equal(touched_bytes(own, 0), MIB);
+    assert_int_equal(touched_bytes(others, 0), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -206,6 +265,10 @@ int main(void)
         TEST(advice_hides_touches),
         TEST(lost_records_hide_touches),
         TEST(another_thread_s_use_of_a_buffer_is_no_touch),
-        TEST(a_thread_borrows_only_what_another_did_to_its_own_buffer)};
+        TEST(a_thread_borrows_only_what_another_did_to_its_own_buffer),
+        TEST(another_thread_s_touches_are_not_repeated_in_later_windows),
+        TEST(a_thread_s_second_buffer_is_like_another_thread_s_second),
+        TEST(each_turn_of_a_double_buffer_is_like_its_own_last_probe),
+        TEST(a_fault_belongs_to_the_thread_that_launches_the_buffer_s_kernels)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

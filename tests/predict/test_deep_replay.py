@@ -136,6 +136,13 @@ class Modes(DeepCase):
             self.assert_noted(result, reason)
             self.assertIn("unavailable", result["modes"]["mapped"])
 
+    def test_a_write_to_one_part_of_an_allocation_leaves_the_rest_as_it_was(self):
+        self.needs_touches()
+        self.record("halves")
+        result = self.replay("t.trace")
+        self.assertNotIn("a stand-in guesses", "\n".join(result["notes"]))
+        self.assertIn("predicted_ns", result["modes"]["mapped"])
+
     def test_scattered_writes_each_take_a_fault(self):
         def faults_ns(name):
             self.record(name)

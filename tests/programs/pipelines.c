@@ -93,6 +93,20 @@ static void mixes(void)
     MUST(cuMemFree(signal));
 }
 
+/* The kernel's input and output are the two halves of one allocation. The CPU reads its input
+ * again, which the kernel has left alone. */
+static void uses_halves(void)
+{
+    CUdeviceptr both;
+    MUST(cuMemAlloc(&both, 2 * BYTES));
+    fill(0);
+    MUST(cuMemcpyHtoD(both, input, BYTES));
+    launch(both + BYTES, both, WORDS, KERNEL_NS);
+    MUST(cuMemcpyDtoH(output, both + BYTES, BYTES));
+    add_up(input, WORDS);
+    MUST(cuMemFree(both));
+}
+
 /* Probes must survive a buffer that cannot be read, and must not make mremap fail on another. */
 static void remaps(void)
 {
@@ -125,6 +139,8 @@ static void run(const char *name)
         use_shared_memory(strcmp(name, "managed") == 0);
     } else if (strcmp(name, "mixes") == 0) {
         mixes();
+    } else if (strcmp(name, "halves") == 0) {
+        uses_halves();
     } else if (strcmp(name, "remaps") == 0) {
         remaps();
     } else if (strcmp(name, "pointers") == 0) {

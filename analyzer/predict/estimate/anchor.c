@@ -25,6 +25,13 @@ static double cost_ns(const struct estimates *estimates, const struct estimate *
                                          : estimate->expenses_ns[expense];
 }
 
+/* Threads that work side by side spend more time than the run takes. */
+static double run_ns_per_thread_ns(const struct estimate *own)
+{
+    double threads_ns = own->threads.gaps_ns + own->threads.lifetimes_ns + own->threads.calls_ns;
+    return MIN(own->predicted_ns / MAX(threads_ns, 1), 1);
+}
+
 /* Allocations and gaps are timed alike in the recording and the replay. The rest of the miss is in
  * waits for the GPU. It goes to moving the data, as far as the recording has room for that. */
 static void find_misses(struct estimates *estimates)
@@ -34,8 +41,9 @@ static void find_misses(struct estimates *estimates)
     enum expense moving = moving_expense(estimates->pattern->recorded_mode);
     double *misses_ns = estimates->misses_ns, moving_ns = cost_ns(estimates, own, moving);
     double measured_ns = moving == EXPENSE_COPIES ? recorded->transfers_ns : recorded->kernels_ns;
-    misses_ns[EXPENSE_ALLOCATION] = recorded->lifetimes_ns - own->threads.lifetimes_ns;
-    misses_ns[EXPENSE_CPU_ACCESS] = -cost_ns(estimates, own, EXPENSE_CPU_ACCESS);
+    double share = run_ns_per_thread_ns(own);
+    misses_ns[EXPENSE_ALLOCATION] = share * (recorded->lifetimes_ns - own->threads.lifetimes_ns);
+    misses_ns[EXPENSE_CPU_ACCESS] = share * -cost_ns(estimates, own, EXPENSE_CPU_ACCESS);
     double rest_ns = recorded->run_ns - own->predicted_ns - misses_ns[EXPENSE_ALLOCATION] -
                      misses_ns[EXPENSE_CPU_ACCESS];
     misses_ns[moving] = CLAMP(rest_ns, -moving_ns, MAX(measured_ns - moving_ns, 0));

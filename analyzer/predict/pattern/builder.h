@@ -18,7 +18,7 @@ struct builder {
     const struct model *model;
     const struct graphs *graphs;
     const uint32_t *buffer_of;
-    const uint64_t *work_ns, *counting_ns;
+    const uint64_t *work_ns, *faults_ns, *counting_ns;
     const struct remote_launch *remote_launches; /* may be NULL */
     struct span_finder spans;
     GHashTable *streams; /* GPU, recorded stream and whether in a graph -> the pattern's stream */

@@ -162,6 +162,7 @@ struct graph_launch {
     uint32_t stream;
     uint32_t last_kernel; /* the step of its last node, if that was a kernel; or NONE */
     uint64_t last_end_ns; /* of that node */
+    double fault_share;   /* of its time, which each kernel is taken to have too */
 };
 
 /* A graph's branches wait only for its own events, whatever streams they were captured in. */
@@ -182,7 +183,9 @@ static void add_kernel_node(struct builder *builder, struct graph_launch *launch
     const struct op *op = model_op(builder->model, call);
     struct step step = step_for(builder, STEP_KERNEL, op, stream_in_graph(builder, launch, op));
     struct step *last = builder_last_step(builder);
-    uint64_t duration_ns = work->end_ns - work->start_ns;
+    uint64_t recorded_ns = work->end_ns - work->start_ns;
+    uint64_t duration_ns =
+        excess(recorded_ns, whole_number((double)recorded_ns * launch->fault_share));
     bool is_launch = op->shape->op == TRACE_OP_LAUNCH;
     bool joins = is_launch && launch->last_kernel == builder->pattern->steps->len - 1 &&
                  last->stream == step.stream && MIN(last->duration_ns, duration_ns) < SHORT_NODE_NS;
@@ -193,15 +196,19 @@ static void add_kernel_node(struct builder *builder, struct graph_launch *launch
     span_finder_fill(&builder->spans, call, kernel);
     if (!joins)
         builder_add_step(builder, step);
-    builder->pattern->recorded.kernels_ns += (double)duration_ns;
+    builder->pattern->recorded.kernels_ns += (double)recorded_ns;
     launch->last_kernel = is_launch ? builder->pattern->steps->len - 1 : NONE;
     launch->last_end_ns = work->end_ns;
 }
 
 static void add_graph(struct builder *builder, uint32_t index)
 {
-    struct graph_launch launch = {graphs_capture(builder->graphs, index),
-                                  stream_for(builder, model_op(builder->model, index)), NONE, 0};
+    double faults_ns = (double)builder->faults_ns[index];
+    struct graph_launch launch = {
+        .capture = graphs_capture(builder->graphs, index),
+        .stream = stream_for(builder, model_op(builder->model, index)),
+        .last_kernel = NONE,
+        .fault_share = faults_ns / MAX(faults_ns + (double)builder->work_ns[index], 1)};
     if (!launch.capture) {
         pattern_note(builder->pattern,
                      "A graph that no recorded stream capture explains is replayed as one kernel "

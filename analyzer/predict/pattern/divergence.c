@@ -14,8 +14,7 @@ struct pair {
 
 struct copy_tracker {
     struct pattern *pattern;
-    GArray *pairs;
-    uint32_t count;       /* of pairs ever added; past the limit they overwrite the oldest */
+    GArray *pairs;        /* the oldest first */
     const char **reasons; /* for each group */
 };
 
@@ -84,17 +83,29 @@ static void follow_copy(struct copy_tracker *tracker, const struct step *step)
         rule_out(tracker, same, "an upload restores what a kernel has overwritten");
     if (same)
         *same = fresh;
-    else if (tracker->count++ < MAX_PAIRS)
-        array_add(tracker->pairs, &fresh);
     else
-        *AT(tracker->pairs, struct pair, (tracker->count - 1) % MAX_PAIRS) = fresh;
+        array_add(tracker->pairs, &fresh);
+    if (tracker->pairs->len > MAX_PAIRS)
+        g_array_remove_index(tracker->pairs, 0);
 }
 
-static void forget(struct copy_tracker *tracker, uint32_t buffer)
+/* A pageable buffer has no step that frees it yet, but may have been seen to be freed in the gap.
+ */
+static bool is_freed_at(const struct pattern *pattern, uint32_t buffer, const struct step *step)
 {
-    FOR_EACH(struct pair, pair, tracker->pairs)
-        if (pair->host.buffer == buffer || pair->device.buffer == buffer)
-            pair->host.size_bytes = pair->device.size_bytes = pair->gpu_wrote = 0;
+    return (step->kind == STEP_FREE && step->buffer == buffer) ||
+           model_buffer(pattern->model, pattern_buffer(pattern, buffer)->source)
+                   ->freed_before_call <= step->call;
+}
+
+static void forget_freed(struct copy_tracker *tracker, const struct step *step)
+{
+    for (guint i = tracker->pairs->len; i-- > 0;) {
+        const struct pair *pair = AT(tracker->pairs, struct pair, i);
+        if (is_freed_at(tracker->pattern, pair->host.buffer, step) ||
+            is_freed_at(tracker->pattern, pair->device.buffer, step))
+            g_array_remove_index(tracker->pairs, i);
+    }
 }
 
 void pattern_rule_out_sharing(struct pattern *pattern)
@@ -106,13 +117,12 @@ void pattern_rule_out_sharing(struct pattern *pattern)
         return;
     FOR_EACH(struct step, step, pattern->steps) {
         follow_gap(&tracker, step);
+        forget_freed(&tracker, step);
         if (step_is_copy(step) &&
             pattern_buffer(pattern, step->device.buffer)->shared_as == NO_MODE)
             follow_copy(&tracker, step);
         else if (step->kind == STEP_KERNEL)
             follow_kernel(&tracker, step);
-        else if (step->kind == STEP_FREE)
-            forget(&tracker, step->buffer);
     }
     FOR_EACH(struct pattern_buffer, buffer, pattern->buffers) {
         if (!reasons[buffer->group])

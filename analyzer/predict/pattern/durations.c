@@ -11,7 +11,18 @@ uint64_t *pattern_fault_counting_ns(const struct model *model)
     return counting_ns;
 }
 
-uint64_t *pattern_gpu_work_ns(const struct pattern *pattern)
+uint64_t *pattern_gpu_faults_ns(const struct pattern *pattern)
+{
+    const struct model *model = pattern->model;
+    uint64_t *faults_ns = g_new0(uint64_t, model->trace->calls->len);
+    FOR_EACH(struct fault_burst, burst, model->fault_bursts)
+        if (model->touches && burst->on_gpu && burst->call != NONE &&
+            !measured_kernel_of(pattern->request.measured, burst->call))
+            faults_ns[burst->call] += burst->time.end_ns - burst->time.start_ns;
+    return faults_ns;
+}
+
+uint64_t *pattern_gpu_work_ns(const struct pattern *pattern, const uint64_t *faults_ns)
 {
     const struct model *model = pattern->model;
     uint64_t *work_ns = g_new(uint64_t, model->trace->calls->len);
@@ -22,13 +33,7 @@ uint64_t *pattern_gpu_work_ns(const struct pattern *pattern)
         uint64_t *last_ns = &last_at_site_ns[model_op(model, i)->site];
         if (time.end_ns) /* untimed work takes its site's previous duration */
             *last_ns = time.end_ns - MAX(time.start_ns, released_ns[i]);
-        work_ns[i] = *last_ns;
+        work_ns[i] = excess(*last_ns, faults_ns[i]);
     }
-    /* A deep trace replays page faults separately, so take them out of the kernel's time. */
-    FOR_EACH(struct fault_burst, burst, model->fault_bursts)
-        if (model->touches && burst->on_gpu && burst->call != NONE &&
-            !measured_kernel_of(pattern->request.measured, burst->call))
-            work_ns[burst->call] =
-                excess(work_ns[burst->call], burst->time.end_ns - burst->time.start_ns);
     return work_ns;
 }

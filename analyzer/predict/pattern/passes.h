@@ -61,8 +61,13 @@ void pattern_name_mode(struct pattern *pattern);
 bool pattern_has_pair(const struct pattern *pattern, const uint32_t *buffer_of,
                       const struct operand *pair);
 
-/* Returns the GPU time of each call, without what it spent queued behind a kernel. */
-uint64_t *pattern_gpu_work_ns(const struct pattern *pattern);
+/* Returns the GPU time of each call that went to page faults which the pattern replays apart. Only
+ * a deep trace does that, and a kernel with a trial has its time without them already. */
+uint64_t *pattern_gpu_faults_ns(const struct pattern *pattern);
+
+/* Returns the GPU time of each call, without those faults and what it spent queued behind a kernel.
+ */
+uint64_t *pattern_gpu_work_ns(const struct pattern *pattern, const uint64_t *faults_ns);
 
 /* Returns what counting managed memory's faults added to the gap before each call. */
 uint64_t *pattern_fault_counting_ns(const struct model *model);

@@ -188,7 +188,8 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
     g_autoptr(GHashTable) streams = index_new();
     g_autoptr(GArray) busy_gpus = ARRAY_OF(uint32_t);
     g_autofree struct builder_event *events = g_new0(struct builder_event, model->event_count);
-    g_autofree uint64_t *work_ns = pattern_gpu_work_ns(pattern);
+    g_autofree uint64_t *faults_ns = pattern_gpu_faults_ns(pattern);
+    g_autofree uint64_t *work_ns = pattern_gpu_work_ns(pattern, faults_ns);
     g_autofree uint64_t *counting_ns = pattern_fault_counting_ns(model);
     g_autofree struct remote_launch *remote_launches = remote_launches_find(model);
     struct builder builder = {.pattern = pattern,
@@ -196,6 +197,7 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
                               .graphs = graphs,
                               .buffer_of = buffer_of,
                               .work_ns = work_ns,
+                              .faults_ns = faults_ns,
                               .counting_ns = counting_ns,
                               .remote_launches = remote_launches,
                               .spans = {.pattern = pattern, .buffer_of = buffer_of},

@@ -4,7 +4,7 @@
 
 #define CHEAP_NS 60000000         /* a mode that has taken less is worth its least rounds anyway */
 #define CLOSE_CALLS_NS 2000000000 /* rounds beyond the least must end within this */
-#define HURRY_NS 5000000000       /* from then on, two rounds must do */
+#define HURRY_NS 4000000000       /* from then on, two rounds must do */
 /* A mode is out if it takes this many times as long as the best. One run can be a quarter off. */
 #define EARLY_MARGIN 1.4
 #define LATE_MARGIN 1.1

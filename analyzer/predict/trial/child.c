@@ -12,7 +12,7 @@
 #include "predict/trial/internal.h"
 #include "util/clock.h"
 
-#define ALL_TRIALS_NS 4000000000ull /* after which no more are begun */
+#define ALL_TRIALS_NS 2000000000ull /* after which no more are begun */
 #define TRIAL_LIMIT_MS 6000         /* with the start of the child's context */
 
 /* The child's message for one trial. reject_reason points to a string literal. The child is a fork,

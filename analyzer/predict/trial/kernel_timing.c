@@ -58,10 +58,33 @@ static bool points_into(const struct kernel_timing *timing, uint32_t operand,
     return model_buffer(timing->setup.model, operand_at(timing, operand)->buffer) == alloc->buffer;
 }
 
+/* The offset of the launch's next pointer into the same buffer, or else the buffer's end. */
+static uint64_t end_of_extent(const struct kernel_timing *timing, const struct operand *operand,
+                              const struct allocation *alloc)
+{
+    uint64_t end = alloc->buffer->size_bytes;
+    for (uint32_t i = 0; i < timing->op->operand_count; i++)
+        if (points_into(timing, i, alloc) && operand_at(timing, i)->offset > operand->offset)
+            end = MIN(end, operand_at(timing, i)->offset);
+    return end;
+}
+
+/* A write counts for the nearest pointer before it, or else for the buffer's first pointer. */
+static bool writes_through(const struct kernel_timing *timing, const struct operand *operand,
+                           const struct allocation *alloc)
+{
+    uint64_t base = alloc->buffer->address - alloc->address;
+    bool is_first = true;
+    for (uint32_t i = 0; i < timing->op->operand_count; i++)
+        is_first &=
+            !points_into(timing, i, alloc) || operand_at(timing, i)->offset >= operand->offset;
+    return setup_was_written(&timing->setup, alloc, is_first ? 0 : base + operand->offset,
+                             base + end_of_extent(timing, operand, alloc));
+}
+
 /* Several pointers into one buffer share what mapping it costs. */
 static void note_mapped(struct kernel_timing *timing, const struct allocation *alloc, double ns)
 {
-    bool writes = setup_was_written(&timing->setup, alloc);
     double pointers = 0;
     for (uint32_t i = 0; i < timing->op->operand_count; i++)
         pointers += points_into(timing, i, alloc);
@@ -69,7 +92,7 @@ static void note_mapped(struct kernel_timing *timing, const struct allocation *a
         if (!points_into(timing, i, alloc))
             continue;
         timing->kernel->pointers[i].mapped_ns = MAX(ns - timing->kernel->device_ns, 0) / pointers;
-        timing->kernel->pointers[i].writes = writes;
+        timing->kernel->pointers[i].writes = writes_through(timing, operand_at(timing, i), alloc);
     }
 }
 
@@ -100,17 +123,6 @@ static uint64_t *read_pages(const struct allocation *alloc, uint64_t page_bytes)
     if (fd >= 0)
         close(fd);
     return is_read ? g_steal_pointer(&entries) : NULL;
-}
-
-/* The offset of the launch's next pointer into the same buffer, or else the buffer's end. */
-static uint64_t end_of_extent(const struct kernel_timing *timing, const struct operand *operand,
-                              const struct allocation *alloc)
-{
-    uint64_t end = alloc->buffer->size_bytes;
-    for (uint32_t i = 0; i < timing->op->operand_count; i++)
-        if (points_into(timing, i, alloc) && operand_at(timing, i)->offset > operand->offset)
-            end = MIN(end, operand_at(timing, i)->offset);
-    return end;
 }
 
 /* A page that the kernel touched has left the CPU, and so have those that the driver sent along. */

@@ -192,13 +192,18 @@ CUresult setup_time_launch(struct launch_setup *setup, bool is_empty, double *ns
     return CUDA_SUCCESS;
 }
 
-bool setup_was_written(const struct launch_setup *setup, const struct allocation *alloc)
+bool setup_was_written(const struct launch_setup *setup, const struct allocation *alloc,
+                       uint64_t start, uint64_t end)
 {
     g_autofree uint8_t *piece = g_malloc(TRACE_PIECE_BYTES);
     for (guint i = 0; i < alloc->pieces->len; i++) {
         const struct trace_piece_use *use = alloc->pieces->pdata[i];
+        if (use->offset >= end || use->offset + TRACE_PIECE_BYTES <= start)
+            continue;
         size_t size = trace_unpack_piece(setup->model->trace, use->name, piece);
-        if (memcmp(piece, alloc->blocks[MODE_MAPPED].cpu + use->offset, size) != 0)
+        uint64_t first = MAX(start, use->offset);
+        if (memcmp(piece + (first - use->offset), alloc->blocks[MODE_MAPPED].cpu + first,
+                   excess(MIN(end, use->offset + size), first)) != 0)
             return true;
     }
     return false;

@@ -37,6 +37,7 @@ CUresult setup_reset(struct launch_setup *setup);
 /* The time between two events around the kernel, or around an empty one. */
 CUresult setup_time_launch(struct launch_setup *setup, bool is_empty, double *ns);
 
-/* Whether the kernel changed what was captured of the allocation, which must be in mapped memory.
- */
-bool setup_was_written(const struct launch_setup *setup, const struct allocation *alloc);
+/* Whether the kernel changed what was captured between these offsets of the allocation, which must
+ * be in mapped memory. */
+bool setup_was_written(const struct launch_setup *setup, const struct allocation *alloc,
+                       uint64_t start, uint64_t end);

@@ -161,13 +161,13 @@ class Pages(ProbedCase):
 class WaitingKernels(DeepCase):
     """Each program has a kernel of 50 ms, whose thread was held for a while after the launch."""
 
-    def is_refused(self, memory, then, hold_ns=20 * MS):
+    def is_refused(self, memory, then, hold_ns=20 * MS, name="kernel"):
         program = Program()
         main = program.main
         flag, source = main.alloc(memory, MIB, flags=2), main.alloc(PINNED, MIB)
         main.upload(main.alloc(DEVICE, MIB), source, MIB)
         capture_next_launch(main)
-        main.launch(50 * MS, flag, stream=0x50)
+        main.launch(50 * MS, flag, stream=0x50, name=name)
         pause(main, hold_ns)
         if then != "waits":
             main.now = max(main.now, program.stream_ends[0, 0x50] - 20_000)
@@ -176,7 +176,11 @@ class WaitingKernels(DeepCase):
         if then == "launches":
             main.launch(5000, flag, stream=0x60)
         main.sync()
-        return "may wait for the host" in "\n".join(self.replay(self.write_trace(program))["notes"])
+        notes = "\n".join(self.replay(self.write_trace(program))["notes"])
+        return "may wait for the host" in notes or "would wait for other GPUs" in notes
+
+    def test_a_kernel_that_talks_to_other_gpus_is_not_tried(self):
+        self.assertTrue(self.is_refused(PINNED, "waits", name="_Z24ncclDevKernel_AllReduce"))
 
     def test_a_kernel_that_ends_right_after_the_program_acts_is_not_tried(self):
         for case in [(PINNED, "computes"), (DEVICE, "copies"), (DEVICE, "launches")]:

@@ -24,14 +24,20 @@ static double duration_ns(const struct model *model, uint32_t call)
     return (double)(time.end_ns - time.start_ns);
 }
 
+/* The name tells, even where the library is linked into another, as NCCL is into PyTorch. */
+static bool waits_for_peers(const char *kernel)
+{
+    return strstr(kernel, "nccl") || strstr(kernel, "nvshmem");
+}
+
 static const char *find_reject_reason(const struct model *model,
                                       const struct trace_capture *capture, uint32_t call)
 {
     const struct op *op = model_op(model, call);
     if (capture->refusal)
         return refusals[capture->refusal];
-    if (model_site(model, op->site)->in_library)
-        return "it is a library's";
+    if (waits_for_peers(op->shape->kernel))
+        return "it is NCCL's or NVSHMEM's, and would wait for other GPUs";
     if (op->operand_count > MEASURED_MAX_POINTERS || op->shape->flags & TRACE_CALL_PARTIAL ||
         !duration_ns(model, call))
         return "its arguments or its time are unknown";

@@ -33,10 +33,15 @@ def make_batch(count, width):
     return images.pin_memory(), labels.pin_memory()
 
 
-for line in sys.stdin:
-    batch = make_batch(*map(int, line.split()))
-    train(*batch, 2)
-    with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
-        milliseconds = train(*batch, STEPS)
-    events = profile.profiler.kineto_results.events() if profile else []
-    print(milliseconds, sum(each.device_type().name == "CUDA" for each in events), flush=True)
+def main():
+    for line in sys.stdin:
+        batch = make_batch(*map(int, line.split()))
+        train(*batch, 2)
+        with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
+            milliseconds = train(*batch, STEPS)
+        events = profile.profiler.kineto_results.events() if profile else []
+        print(milliseconds, sum(each.device_type().name == "CUDA" for each in events), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,6 @@ import argparse
 import functools
 import itertools
 import json
-import math
 import os
 import re
 import resource
@@ -21,27 +20,14 @@ from pathlib import Path
 
 from common import in_turns
 from nsys_totals import OPTIONS as NSYS_OPTIONS
+from ratios import ratio
 
+GPU_SCRIPTS = Path(__file__).parent.parent / "gpu"
 CALLS_PER_TURN = 2.75  # `storm N` makes 2.75 N calls
 # The time of a call on the first side may be at most this many times that on the second.
 TARGETS = [("calls", "alone", 1.1), ("timeline", "CUPTI", 1.1), ("timeline", "Nsight", 1.03)]
 # At depth watch, a launch and a training step may take this many times as long as alone.
 WATCH_LAUNCH, WATCH_STEP, WATCH_BATCHES = 1.02, 1.01, ["64x224", "64x32"]
-
-
-def median_interval(values):
-    """The median, and ends that hold the true one with 95% confidence for any distribution."""
-    values, count = sorted(values), len(values)
-    tails = itertools.accumulate(math.comb(count, k) / 2**count for k in range(count))
-    rank = sum(tail <= 0.025 for tail in tails)
-    ends = (values[rank - 1], values[-rank]) if rank else (0, math.inf)
-    return statistics.median(values), *ends
-
-
-def paired_ratio(alone, watched, turn):
-    """Times both sides. Which goes first alternates, so that drift favors neither."""
-    first, second = (alone(), watched()) if turn % 2 else (watched(), alone())
-    return second / first if turn % 2 else first / second
 
 
 class Run:
@@ -68,7 +54,7 @@ class Loop:
 
     def __init__(self, *words, **env):
         self.process = subprocess.Popen(
-            [sys.executable, Path(__file__).parent.parent / "gpu/steps.py", *words],
+            [sys.executable, GPU_SCRIPTS / "steps.py", *words],
             env=os.environ | {name: str(value) for name, value in env.items()},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -136,8 +122,8 @@ class Bench:
         seconds = {side: statistics.median(run.seconds for run in runs[side]) for side in runs}
         self.show("from start to report: s", seconds["timeline"])
         if self.args.nsys:
-            ratio = seconds["Nsight"] / seconds["timeline"]
-            self.show("from start to report: Nsight over memspy", ratio, at_least=4)
+            lead = seconds["Nsight"] / seconds["timeline"]
+            self.show("from start to report: Nsight over memspy", lead, at_least=4)
 
     def size(self):
         peaks, seconds = [], []
@@ -172,49 +158,30 @@ class Bench:
             for side, milliseconds in step.items():
                 self.show(f"PyTorch {batch}, {side}: ms a step", milliseconds)
             for theirs, most in [("alone", 1.05), ("torch.profiler", 1)]:
-                ratio = step["timeline"] / step[theirs]
-                self.show(f"PyTorch {batch}: timeline over {theirs}", ratio, most)
+                slowdown = step["timeline"] / step[theirs]
+                self.show(f"PyTorch {batch}: timeline over {theirs}", slowdown, most)
         for loop in loops.values():
             loop.process.communicate()
 
-    def judge(self, name, most, next_ratio, least_count):
-        """Takes ratios until their interval is clear of the target and under 1% wide. The target is
-        met only if the whole interval is."""
-        ratios = []
-        while len(ratios) < self.args.rounds * least_count:
-            ratios += [next_ratio(len(ratios) + i) for i in range(least_count)]
-            median, low, high = median_interval(ratios)
-            if high - low < 0.01 and not low <= most < high:
-                break
-        self.show(f"{name}: watch over alone, {len(ratios)} pairs", median)
-        self.show(f"{name}: 95% interval, from", low)
-        self.show(f"{name}: 95% interval, to", high, most)
+    def judge_turns(self, most, *command):
+        """Runs a command that prints its times past the library and through it. The target is met
+        only if the whole interval is."""
+        printed = self.record(*command, depth="watch").printed
+        turns = re.findall(r"^turn (\S+) (\S+) (\S+)$", printed, re.MULTILINE)
+        for name, lines in itertools.groupby(turns, lambda line: line[0]):
+            pairs = [(float(alone), float(watched)) for _, alone, watched in lines]
+            slowdown = ratio(pairs)
+            self.show(f"{name}: alone", statistics.median(alone for alone, _ in pairs))
+            self.show(f"{name}: watch over alone, {len(pairs)} pairs", slowdown.value)
+            self.show(f"{name}: 95% interval, from", slowdown.low)
+            self.show(f"{name}: 95% interval, to", slowdown.high, most)
 
     def watch_storm(self):
-        command = [self.args.storm, self.args.calls]
-
-        def alone():
-            return Run(*command).figures("launch")["launch"]
-
-        def watched():
-            return self.record(*command, depth="watch").figures("launch")["launch"]
-
-        self.judge("launch", WATCH_LAUNCH, functools.partial(paired_ratio, alone, watched), 30)
-
-    def step_ratio(self, batch, number):
-        """Two processes differ by more than two turns of one do, so each ratio is of a new pair."""
-        self.trace.unlink(missing_ok=True)
-        loops = [Loop(), Loop(**self.recording("watch", self.trace))]
-        sides = [functools.partial(loop.step_ms, batch) for loop in loops]
-        paired_ratio(*sides, number)  # to warm up
-        ratio = statistics.median(paired_ratio(*sides, turn) for turn in range(2 * self.args.runs))
-        for loop in loops:
-            loop.process.communicate()
-        return ratio
+        self.judge_turns(WATCH_LAUNCH, Path(self.args.storm).with_name("launches"))
 
     def watch_pytorch(self):
-        for batch in WATCH_BATCHES:
-            self.judge(f"PyTorch {batch}", WATCH_STEP, functools.partial(self.step_ratio, batch), 8)
+        script = GPU_SCRIPTS / "watched_steps.py"
+        self.judge_turns(WATCH_STEP, sys.executable, script, self.args.turns, *WATCH_BATCHES)
 
 
 def main():
@@ -229,7 +196,7 @@ def main():
     parser.add_argument("--long", type=int, default=20_000_000, help="calls in the longest trace")
     parser.add_argument("--batches", default="256x224,64x224,64x32", help="images x their width")
     parser.add_argument("--parts", default="storm,size,pytorch,watch_storm,watch_pytorch")
-    parser.add_argument("--rounds", type=int, default=4, help="of pairs for watch, at most")
+    parser.add_argument("--turns", type=int, default=500, help="of training steps at depth watch")
     args = parser.parse_args()
     if args.cupti_alone and "MEMSPY_CUPTI" not in os.environ:
         parser.error("set MEMSPY_CUPTI to the libcupti.so that both sides are to use")

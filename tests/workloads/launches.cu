@@ -1,5 +1,5 @@
 // Times the storm's launches past memspy's library and through it, in turns. Run it under the
-// library. It prints the median microseconds of a launch on each side.
+// library. Each line has the microseconds of a launch on both sides.
 #include "sides.cuh"
 
 __global__ void tick(uint32_t *counter)
@@ -10,7 +10,7 @@ __global__ void tick(uint32_t *counter)
 
 int main()
 {
-    const size_t rounds = 41, launches = 2000;
+    const size_t rounds = 600, launches = 500;
     uint32_t *counter;
     cudaStream_t stream;
     cudaFunction_t kernel;
@@ -18,8 +18,8 @@ int main()
     CHECK(cudaStreamCreate(&stream));
     CHECK(cudaGetFuncBySymbol(&kernel, (const void *)tick));
     void *arguments[] = {&counter};
-    std::vector<double> microseconds[SIDE_COUNT];
     for (size_t round = 0; round < rounds; round++) {
+        double microseconds[SIDE_COUNT];
         for (int turn = 0; turn < SIDE_COUNT; turn++) {
             Side side = side_in_turn(round, turn);
             auto launch = DRIVER_FUNCTION(cuLaunchKernel, side);
@@ -29,9 +29,9 @@ int main()
             CHECK(cudaStreamSynchronize(stream));
             std::chrono::duration<double, std::micro> took =
                 std::chrono::steady_clock::now() - start;
-            microseconds[side].push_back(took.count() / launches);
+            microseconds[side] = took.count() / launches;
         }
+        printf("turn launch %.4f %.4f\n", microseconds[DIRECT], microseconds[HOOKED]);
     }
-    printf("direct %.4f hooked %.4f\n", median(microseconds[DIRECT]), median(microseconds[HOOKED]));
     return 0;
 }

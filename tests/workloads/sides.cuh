@@ -1,10 +1,8 @@
 // Calls one function of the driver both past memspy's library and through it. Processes differ by
 // more than the library costs, so a small cost shows only when one process times both sides.
 #pragma once
-#include <algorithm>
 #include <cuda.h>
 #include <dlfcn.h>
-#include <vector>
 
 #include "modes.cuh"
 
@@ -34,9 +32,3 @@ static void *driver_function(const char *name, Side side)
 
 #define DRIVER_FUNCTION(name, side) ((decltype(&name))driver_function(#name, side))
 #define CHECK_DRIVER(call) CHECK((cudaError_t)(call))
-
-static double median(std::vector<double> values)
-{
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
-}

@@ -2,8 +2,10 @@
 // memspy boost. For each size it prints the median GB/s of an upload, a download into untouched
 // memory, and another download: first the driver's, then the library's. With the one argument
 // "limits" it prints the rates that no staged copy can beat.
+#include <algorithm>
 #include <sys/mman.h>
 #include <thread>
+#include <vector>
 
 #include "sides.cuh"
 
@@ -39,6 +41,12 @@ struct Copier {
         return rate_of(bytes, [&] { CHECK_DRIVER(to_host(host, (CUdeviceptr)device, bytes)); });
     }
 };
+
+static double median(std::vector<double> values)
+{
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
 
 static char *map(size_t bytes)
 {

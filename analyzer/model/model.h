@@ -187,6 +187,7 @@ struct fault_burst {
     uint32_t call; /* NONE if no recorded kernel was running, or no call followed */
     bool on_gpu;
     uint64_t faults, fault_groups, migrated_bytes, prefetched_bytes;
+    uint64_t waited_ns;   /* by the CPU, from each of its faults until the pages had arrived */
     struct interval time; /* from the first fault or migration to the last, without prefetches */
 };
 

@@ -22,7 +22,8 @@ struct paging_scan {
     uint32_t *launcher;  /* for each buffer: the thread that last gave it to a kernel, plus 1 */
     struct faulting_thread {
         uint32_t last_call;
-        uint64_t served_ns; /* when the pages of its last fault had arrived, or 0 */
+        uint32_t faulted_before; /* the call that followed its last fault */
+        uint64_t served_ns;      /* when the pages of its last fault had arrived, or 0 */
     } * threads;
     GArray *pauses_ns; /* from each served_ns to the thread's next fault */
 };
@@ -139,13 +140,22 @@ static void add_record(struct fault_burst *burst, const struct trace_paging *pag
     burst->time.end_ns = MAX(burst->time.end_ns, paging->end_ns);
 }
 
-static void note_pause(struct paging_scan *scan, uint32_t call, const struct trace_paging *paging)
+/* Splits the thread's time into waits for pages, and the pauses between those. */
+static void follow_thread(struct paging_scan *scan, struct fault_burst *burst,
+                          const struct trace_paging *paging)
 {
-    uint64_t *served_ns = &scan->threads[model_op(scan->model, call)->thread].served_ns;
-    if (paging->kind == TRACE_PAGING_CPU_FAULT && *served_ns)
-        array_add(scan->pauses_ns, &(double){(double)excess(paging->start_ns, *served_ns)});
-    if (paging->kind == TRACE_PAGING_CPU_FAULT || paging->kind == TRACE_PAGING_TO_CPU)
-        *served_ns = MAX(paging->start_ns, paging->end_ns);
+    struct faulting_thread *thread = &scan->threads[model_op(scan->model, burst->call)->thread];
+    if (paging->kind == TRACE_PAGING_CPU_FAULT) {
+        if (thread->served_ns)
+            array_add(scan->pauses_ns,
+                      &(double){(double)excess(paging->start_ns, thread->served_ns)});
+        thread->faulted_before = burst->call;
+    } else if (paging->kind != TRACE_PAGING_TO_CPU) {
+        return;
+    } else if (thread->served_ns && thread->faulted_before == burst->call) {
+        burst->waited_ns += excess(paging->end_ns, thread->served_ns);
+    }
+    thread->served_ns = MAX(paging->start_ns, paging->end_ns);
 }
 
 /* Estimates what counting adds to a CPU fault. After the pages have moved, the driver wakes CUPTI.
@@ -191,10 +201,11 @@ void paging_attribute(struct model *model)
             continue;
         fresh.call = fresh.on_gpu ? find_kernel(&scan, fresh.buffer, paging->start_ns)
                                   : find_next_call(&scan, fresh.buffer, paging->start_ns);
-        if (fresh.call != NONE)
-            note_pause(&scan, fresh.call, paging);
         struct key key = {fresh.buffer, fresh.call, fresh.on_gpu};
-        add_record(index_item(index, key, model->fault_bursts, &fresh), paging);
+        struct fault_burst *burst = index_item(index, key, model->fault_bursts, &fresh);
+        add_record(burst, paging);
+        if (burst->call != NONE)
+            follow_thread(&scan, burst, paging);
     }
     model->counting_ns = measure_counting(pauses_ns);
 }

@@ -62,6 +62,22 @@ class Anchoring(AnchorCase):
         self.assert_near(result["misses"]["allocation_ns"], 80 * MS, 0.05)
         self.assert_ms(result["modes"]["registered"], 101)
 
+    def test_threads_that_allocate_slowly_side_by_side_lose_that_time_once(self):
+        program = Program()
+        for thread in [program.main] + [program.thread() for _ in range(7)]:
+            device, host = thread.alloc(DEVICE, MB, ns=50 * MS), thread.alloc(HOST, MB)
+            for _ in range(100):
+                thread.upload(device, host, MB, 0x100 + 16 * thread.id, rate=5 / 8, blocks=True)
+            thread.free(device)
+        self.assert_near(self.anchored(program)["misses"]["allocation_ns"], 50 * MS, 0.1)
+
+    def test_a_program_feels_two_thirds_of_what_faster_accesses_gain(self):
+        """Filling the input takes 2 ms in pageable memory, and 1 ms in pinned."""
+        program = round_trips(HOST, 10 * MB, trips=100, rate=5, write_ns=3 * MS)
+        profile = machine(pageable={"cpu_write": curve(0, 5)}, **FREE_PINNING)
+        pinned = self.anchored(program, profile)["modes"]["pinned"]
+        self.assert_near(pinned["predicted_ns"] - pinned["unanchored_ns"], 33 * MS, 0.1)
+
     def test_every_time_stays_positive_and_in_its_range_however_far_off_the_profile_is(self):
         for factor in (0.001, 1000):
             slow = {

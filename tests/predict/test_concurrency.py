@@ -107,6 +107,21 @@ class Simulated(Case):
         times = self.times_ms(program)
         self.assert_near(times["pageable"] - times["pinned"], 50 * 1.6, 0.08)
 
+    def test_folding_keeps_the_gaps_of_the_slowest_thread(self):
+        """A round takes 4 ms of CPU time and 6.4 on the GPU. At first, only one thread computes."""
+        program = Program()
+        threads = [program.main, program.thread()]
+        buffers = [(each.alloc(DEVICE, MB), each.alloc(PINNED, MB)) for each in threads]
+        for number in range(200):
+            start_ns = max(each.now for each in threads)
+            for thread, (device, host) in zip(threads, buffers):
+                stream, computes = 0x100 + 16 * thread.id, number > 50 or thread is program.main
+                thread.now = start_ns + (4 * MS - 200 * US * (thread is not program.main)) * computes
+                thread.upload(device, host, MB, stream, rate=25)
+                thread.launch(6400 * US, device, stream=stream)
+                thread.sync_stream(stream)
+        self.assert_near(self.times_ms(program)["pinned"], 200 * 10.4, 0.05)
+
     def test_time_before_the_threads_start_counts_once(self):
         short, long = (self.times_ms(with_workers(3, setup_ns=ns)) for ns in (0, 5000 * MS))
         self.assert_near(long["pinned"] - short["pinned"], 5000, 0.01)

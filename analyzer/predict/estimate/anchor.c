@@ -5,6 +5,8 @@
 
 /* The recording is one run, which may have been this much faster or slower than the usual one. */
 #define RECORDING_VARIATION 0.1
+/* Of what a mode saves in the CPU's accesses. This fitted 21 programs on an H200 best. */
+#define UNFELT_ACCESS_SHARE 0.33
 
 /* The cost that moves the data in this mode. */
 static enum expense moving_expense(enum mode mode)
@@ -40,10 +42,13 @@ static void find_misses(struct estimates *estimates)
     const struct estimate *own = estimates->current;
     enum expense moving = moving_expense(estimates->pattern->recorded_mode);
     double *misses_ns = estimates->misses_ns, moving_ns = cost_ns(estimates, own, moving);
-    double measured_ns = moving == EXPENSE_COPIES ? recorded->transfers_ns : recorded->kernels_ns;
+    double measured_ns = moving == EXPENSE_COPIES ? recorded->transfers_ns
+                                                  : recorded->kernels_ns + recorded->cpu_faults_ns;
     double share = run_ns_per_thread_ns(own);
     misses_ns[EXPENSE_ALLOCATION] = share * (recorded->lifetimes_ns - own->threads.lifetimes_ns);
-    misses_ns[EXPENSE_CPU_ACCESS] = share * -cost_ns(estimates, own, EXPENSE_CPU_ACCESS);
+    /* In managed memory, a replay's gaps differ from the recorded ones by their faults. */
+    misses_ns[EXPENSE_CPU_ACCESS] =
+        moving == EXPENSE_FAULTS ? 0 : share * -cost_ns(estimates, own, EXPENSE_CPU_ACCESS);
     double rest_ns = recorded->run_ns - own->predicted_ns - misses_ns[EXPENSE_ALLOCATION] -
                      misses_ns[EXPENSE_CPU_ACCESS];
     misses_ns[moving] = CLAMP(rest_ns, -moving_ns, MAX(measured_ns - moving_ns, 0));
@@ -76,12 +81,22 @@ static double share_copied_alike(const struct pattern *pattern, enum mode mode)
     return all_ns > 0 ? alike_ns / all_ns : 1;
 }
 
+/* A mode may leave the data in a nearer cache. The pattern's bare accesses feel all of that gain,
+ * but a program also computes, and so takes up to twice as long as they do. */
+static double unfelt_gain_ns(const struct estimates *estimates, const struct estimate *estimate)
+{
+    double access_ns = estimate->expenses_ns[EXPENSE_CPU_ACCESS];
+    double gain_ns = estimates->current->expenses_ns[EXPENSE_CPU_ACCESS] - access_ns;
+    return CLAMP(UNFELT_ACCESS_SHARE * gain_ns, 0, MAX(access_ns, 0));
+}
+
 /* A mode with a fifth of the cost gets a fifth of the miss, give or take that fifth. The share is
  * surest where the cost is gone or is the same. With more of the cost, the miss may grow too. */
 static struct correction find_correction(const struct estimates *estimates,
                                          const struct estimate *estimate, enum mode mode)
 {
-    struct correction correction = {.ns = estimates->other_miss_ns};
+    struct correction correction = {.ns = estimates->other_miss_ns +
+                                          unfelt_gain_ns(estimates, estimate)};
     for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++) {
         double miss_ns = estimates->misses_ns[expense],
                own_ns = cost_ns(estimates, estimates->current, expense);

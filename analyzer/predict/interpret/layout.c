@@ -37,15 +37,17 @@ static enum mode choice(const struct layout *layout, const struct pattern_buffer
 bool layout_has(const struct layout *layout, uint32_t buffer)
 {
     const struct pattern_buffer *own = pattern_buffer(layout->pattern, buffer);
-    return own->mode == MODE_DEVICE || !own->can_share || !mode_has(choice(layout, own), SHARED);
+    return own->mode == MODE_DEVICE || !own->can_share || own->is_successor ||
+           !mode_has(choice(layout, own), SHARED);
 }
 
 enum mode layout_mode(const struct layout *layout, uint32_t buffer)
 {
     const struct pattern_buffer *own = pattern_buffer(layout->pattern, buffer);
     enum mode mode = choice(layout, own);
-    bool changes =
-        own->mode == MODE_DEVICE ? mode_has(mode, SHARED) && own->can_share : mode_copies(mode);
+    bool changes = mode_has(mode, SHARED)
+                       ? own->can_share && (own->mode == MODE_DEVICE || own->is_successor)
+                       : mode_copies(mode) && own->mode != MODE_DEVICE;
     return changes && !own->keeps_mode ? mode : own->mode;
 }
 

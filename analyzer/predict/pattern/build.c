@@ -34,6 +34,7 @@ static struct pattern *build_part(const struct model *model, const struct patter
         pattern_infer_reallocs(pattern);
         pattern_derive_copies(pattern);
         pattern_group_buffers(pattern);
+        pattern_find_successors(pattern);
         pattern_rule_out_sharing(pattern);
         pattern_assign_accesses(pattern);
         pattern_find_first_touches(pattern);

@@ -9,6 +9,7 @@
 struct builder_thread {
     uint64_t reached_ns; /* the recorded time up to which it has steps and gaps */
     uint64_t gap_ns;     /* CPU time not yet given to a step */
+    uint64_t faults_ns;  /* the same, for its waits for managed pages */
     uint32_t window;     /* the window that this time is in */
     bool was_polling;    /* the previous call was part of a polling loop */
 };
@@ -18,7 +19,8 @@ struct builder {
     const struct model *model;
     const struct graphs *graphs;
     const uint32_t *buffer_of;
-    const uint64_t *work_ns, *faults_ns, *counting_ns;
+    const uint64_t *work_ns, *faults_ns;
+    const struct cpu_faults *cpu_faults;
     const struct remote_launch *remote_launches; /* may be NULL */
     struct span_finder spans;
     GHashTable *streams; /* GPU, recorded stream and whether in a graph -> the pattern's stream */

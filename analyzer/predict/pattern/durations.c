@@ -2,13 +2,16 @@
 #include "model/engines.h"
 #include "predict/pattern/passes.h"
 
-uint64_t *pattern_fault_counting_ns(const struct model *model)
+struct cpu_faults *pattern_cpu_faults(const struct model *model, const uint32_t *buffer_of)
 {
-    uint64_t *counting_ns = g_new0(uint64_t, model->trace->calls->len);
-    FOR_EACH(struct fault_burst, burst, model->fault_bursts)
-        if (!burst->on_gpu && burst->call != NONE)
-            counting_ns[burst->call] += burst->fault_groups * model->counting_ns;
-    return counting_ns;
+    struct cpu_faults *faults = g_new0(struct cpu_faults, model->trace->calls->len);
+    FOR_EACH(struct fault_burst, burst, model->fault_bursts) {
+        if (burst->on_gpu || burst->call == NONE)
+            continue;
+        faults[burst->call].counting_ns += burst->fault_groups * model->counting_ns;
+        faults[burst->call].waited_ns += buffer_of[burst->buffer] == NONE ? 0 : burst->waited_ns;
+    }
+    return faults;
 }
 
 uint64_t *pattern_gpu_faults_ns(const struct pattern *pattern)

@@ -37,13 +37,14 @@ static struct cluster *cluster_at(const struct folding *folding, uint32_t segmen
 static void add_to_totals(struct totals *totals, const struct pattern *pattern,
                           const struct segment *segment, double weight)
 {
+    totals->gap_ns += weight * steps_longest_gaps_ns(pattern_step(pattern, segment->first_step),
+                                                     segment->step_count);
     for (uint32_t i = 0; i < segment->step_count; i++) {
         const struct step *step = pattern_step(pattern, segment->first_step + i);
         struct step untimed = *step;
         untimed.duration_ns = 0;
         untimed.remote_ns = 0;
         totals->size += weight * step_rough_ns(pattern, &untimed);
-        totals->gap_ns += weight * (double)step->gap_ns;
         totals->kernel_ns += weight * (double)step->duration_ns;
         totals->remote_ns += weight * step->remote_ns;
     }
@@ -136,10 +137,10 @@ static double weigh_sample(struct pattern *pattern, const struct cluster *cluste
                                   weight * cluster->samples.kernel_ns);
     double remote = scale_factor(cluster->all.remote_ns, cluster->warm_up.remote_ns,
                                  weight * cluster->samples.remote_ns);
+    /* A rare long pause is no reason to give every repeat time for more accesses. */
+    pattern->idle_ns += weight * steps_longest_gaps_ns(steps, count) * MAX(gaps - MAX_GAP_SCALE, 0);
     for (struct step *step = steps; step < steps + count; step++) {
         step->remote_ns *= (float)remote;
-        /* A rare long pause is no reason to give every repeat time for more accesses. */
-        pattern->idle_ns += weight * (double)step->gap_ns * MAX(gaps - MAX_GAP_SCALE, 0);
         step->gap_ns = whole_number((double)step->gap_ns * MIN(gaps, MAX_GAP_SCALE) + 0.5);
         step->duration_ns = whole_number((double)step->duration_ns * kernels + 0.5);
     }

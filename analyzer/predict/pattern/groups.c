@@ -1,5 +1,5 @@
-/* Groups the buffers that must change their mode together: the two sides of a copy, and all from
- * one allocation site. */
+/* Finds how buffers belong together. The two sides of a copy, and all from one allocation site,
+ * must change their mode as a group. */
 #include "predict/pattern/passes.h"
 
 static uint32_t root_of(uint32_t *parents, uint32_t buffer)
@@ -36,5 +36,20 @@ void pattern_group_buffers(struct pattern *pattern)
         uint32_t root = root_of(parents, i);
         pattern_buffer(pattern, i)->group =
             root == i ? pattern->group_count++ : pattern_buffer(pattern, root)->group;
+    }
+}
+
+void pattern_find_successors(struct pattern *pattern)
+{
+    g_autoptr(GHashTable) hosts = index_new();
+    g_autofree bool *is_copied = g_new0(bool, pattern->buffers->len);
+    FOR_EACH(struct step, step, pattern->steps) {
+        if (!step_is_copy(step))
+            continue;
+        struct key place = {step->device.buffer, step->device.offset, step->kind};
+        pattern_buffer(pattern, step->host.buffer)->is_successor |=
+            !is_copied[step->host.buffer] && index_get(hosts, place) != NONE;
+        is_copied[step->host.buffer] = true;
+        index_set(hosts, place, step->host.buffer);
     }
 }

@@ -106,6 +106,7 @@ void pattern_append(struct pattern *pattern, struct pattern *part)
     pattern->recorded.lifetimes_ns += part->recorded.lifetimes_ns;
     pattern->recorded.transfers_ns += part->recorded.transfers_ns;
     pattern->recorded.kernels_ns += part->recorded.kernels_ns;
+    pattern->recorded.cpu_faults_ns += part->recorded.cpu_faults_ns;
     for (guint i = 0; i < part->notes->len; i++)
         pattern_note(pattern, "%s", (const char *)part->notes->pdata[i]);
     pattern_free(part);

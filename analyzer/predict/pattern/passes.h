@@ -69,8 +69,14 @@ uint64_t *pattern_gpu_faults_ns(const struct pattern *pattern);
  */
 uint64_t *pattern_gpu_work_ns(const struct pattern *pattern, const uint64_t *faults_ns);
 
-/* Returns what counting managed memory's faults added to the gap before each call. */
-uint64_t *pattern_fault_counting_ns(const struct model *model);
+/* What the CPU's faults in managed memory added to a gap. */
+struct cpu_faults {
+    uint64_t counting_ns;
+    uint64_t waited_ns; /* for pages of the pattern's buffers */
+};
+
+/* Returns those of the gap before each call. */
+struct cpu_faults *pattern_cpu_faults(const struct model *model, const uint32_t *buffer_of);
 
 /* Returns, for each thread of the model, the thread of the pattern that makes its calls. */
 uint8_t *pattern_choose_threads(struct pattern *pattern);
@@ -80,6 +86,7 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
 void pattern_infer_reallocs(struct pattern *pattern);
 void pattern_derive_copies(struct pattern *pattern);
 void pattern_group_buffers(struct pattern *pattern);
+void pattern_find_successors(struct pattern *pattern);
 void pattern_rule_out_sharing(struct pattern *pattern);
 void pattern_assign_accesses(struct pattern *pattern);
 void pattern_find_first_touches(struct pattern *pattern);

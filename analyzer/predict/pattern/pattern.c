@@ -73,19 +73,27 @@ double step_rough_ns(const struct pattern *pattern, const struct step *step)
            MIN(BUS_NS_PER_BYTE * step_span_bytes(pattern, step), BUS_SLOWDOWN * kernel_ns);
 }
 
+double steps_longest_gaps_ns(const struct step *steps, uint32_t count)
+{
+    double gaps_ns[PATTERN_MAX_THREADS] = {0}, longest_ns = 0;
+    for (const struct step *step = steps; step < steps + count; step++) {
+        gaps_ns[step->thread] += (double)step->gap_ns;
+        longest_ns = MAX(longest_ns, gaps_ns[step->thread]);
+    }
+    return longest_ns;
+}
+
 /* Threads cannot skip their gaps, as one thread does while the GPU is idle. */
 double segment_rough_ns(const struct pattern *pattern, const struct segment *segment)
 {
     const struct step *steps = pattern_step(pattern, segment->first_step);
-    double steps_ns = 0, longest_gaps_ns = 0, gaps_ns[PATTERN_MAX_THREADS] = {0};
+    double steps_ns = 0;
     bool has_threads = false;
     for (const struct step *step = steps; step < steps + segment->step_count; step++) {
         steps_ns += step_rough_ns(pattern, step);
-        gaps_ns[step->thread] += (double)step->gap_ns;
-        longest_gaps_ns = MAX(longest_gaps_ns, gaps_ns[step->thread]);
         has_threads |= step->thread != steps->thread;
     }
-    return steps_ns + (has_threads ? longest_gaps_ns : 0);
+    return steps_ns + (has_threads ? steps_longest_gaps_ns(steps, segment->step_count) : 0);
 }
 
 int insertion_compare(gconstpointer a, gconstpointer b)

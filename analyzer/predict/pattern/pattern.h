@@ -38,6 +38,9 @@ struct pattern_buffer {
     bool is_in_graph;         /* a graph copies it */
     bool has_other_gpus;      /* more than one GPU uses it */
     bool is_inferred_realloc; /* pageable, and assumed to be new at an old address */
+    /* It follows another host buffer in copies with the same device memory. A mode that shares
+     * memory must then allocate it too, since only the first can be the device buffer itself. */
+    bool is_successor;
     bool uploaded, downloaded;
     enum mode shared_as; /* the recorded mode of a shared buffer and its partner, or NO_MODE */
     uint32_t partner;
@@ -116,9 +119,10 @@ struct step {
     uint32_t after;
 
     uint64_t gap_ns;
-    uint32_t call;    /* of the model, before which the gap ends; 0 for a step that was added */
-    uint32_t window;  /* the window (see model/touches.h) that the gap is in, or NONE */
-    uint64_t busy_ns; /* how much of the gap the GPU could still be working for, in any mode */
+    uint64_t faults_ns; /* for which the CPU waited for managed pages, in addition to the gap */
+    uint32_t call;      /* of the model, before which the gap ends; 0 for a step that was added */
+    uint32_t window;    /* the window (see model/touches.h) that the gap is in, or NONE */
+    uint64_t busy_ns;   /* how much of the gap the GPU could still be working for, in any mode */
     uint32_t first_access, access_count;
     /* The streams that the gap's writes must wait for in a mode whose copies do not block, and in a
      * mode that has no copies. NONE if there is no need. */
@@ -164,9 +168,10 @@ struct segment {
 struct recorded_times {
     double run_ns; /* less memspy's own cost */
     double gaps_ns;
-    double lifetimes_ns; /* in the calls that allocation and free steps stand for */
-    double transfers_ns; /* each in its call or on the GPU, whichever took longer */
-    double kernels_ns;   /* with their page faults */
+    double lifetimes_ns;  /* in the calls that allocation and free steps stand for */
+    double transfers_ns;  /* each in its call or on the GPU, whichever took longer */
+    double kernels_ns;    /* with their page faults */
+    double cpu_faults_ns; /* that the gaps leave out */
 };
 
 struct pattern_request {
@@ -214,6 +219,9 @@ void pattern_free(struct pattern *pattern);
 
 /* Makes large pageable copies block in every mode, as a plan does. Returns false if all did. */
 bool pattern_keep_copies_blocking(struct pattern *pattern);
+
+/* Threads pass their gaps side by side, so the thread with the most sets the segment's time. */
+double steps_longest_gaps_ns(const struct step *steps, uint32_t count);
 
 /* A rough time for the step in a slow mode. It only decides how much to replay. */
 double step_rough_ns(const struct pattern *pattern, const struct step *step);

@@ -121,6 +121,15 @@ static void follow_steps(struct sharing *sharing)
     }
 }
 
+static void move_gap(struct step *to, struct step *from)
+{
+    to->gap_ns = from->gap_ns;
+    to->faults_ns = from->faults_ns;
+    to->window = from->window;
+    from->gap_ns = from->faults_ns = 0;
+    from->window = NONE;
+}
+
 /* Inserts the copies. An upload takes over the gap in which the CPU wrote. The host partner of a
  * copied buffer is allocated and freed together with that buffer. */
 static void merge(struct pattern *pattern, GArray *insertions)
@@ -133,12 +142,9 @@ static void merge(struct pattern *pattern, GArray *insertions)
         for (; next < insertions->len && AT(insertions, struct insertion, next)->anchor == i;
              next++) {
             struct step *copy = &AT(insertions, struct insertion, next)->step;
-            if (copy->kind == STEP_UPLOAD && step.gap_ns && copy->thread == step.thread) {
-                copy->gap_ns = step.gap_ns;
-                copy->window = step.window;
-                step.gap_ns = 0;
-                step.window = NONE;
-            }
+            if (copy->kind == STEP_UPLOAD && (step.gap_ns || step.faults_ns) &&
+                copy->thread == step.thread)
+                move_gap(copy, &step);
             array_add(steps, copy);
         }
         const struct pattern_buffer *buffer =
@@ -147,9 +153,8 @@ static void merge(struct pattern *pattern, GArray *insertions)
             struct step partner = step;
             partner.buffer = buffer->partner;
             partner.ends_segment = false;
+            move_gap(&partner, &step);
             array_add(steps, &partner);
-            step.gap_ns = 0;
-            step.window = NONE;
         }
         array_add(steps, &step);
     }

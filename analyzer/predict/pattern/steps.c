@@ -14,9 +14,11 @@ static void append(struct builder *builder, struct step step)
     step.gap_ns = thread->gap_ns;
     step.window = thread->window;
     thread->window = NONE;
-    thread->gap_ns = 0;
+    step.faults_ns = thread->faults_ns;
+    thread->gap_ns = thread->faults_ns = 0;
     builder->segment_steps++;
     builder->pattern->recorded.gaps_ns += (double)step.gap_ns;
+    builder->pattern->recorded.cpu_faults_ns += (double)step.faults_ns;
     array_add(builder->pattern->steps, &step);
 }
 
@@ -31,7 +33,7 @@ static void end_segment(struct builder *builder)
         if (i == builder->thread)
             continue;
         builder->threads[i].reached_ns = MAX(builder->threads[i].reached_ns, end_ns);
-        builder->threads[i].gap_ns = 0;
+        builder->threads[i].gap_ns = builder->threads[i].faults_ns = 0;
     }
 }
 
@@ -75,10 +77,12 @@ static void follow_call(struct builder *builder, uint32_t index)
     struct builder_thread *thread = &builder->threads[builder->thread];
     uint64_t reached_ns = model_skip_unrecorded(model, thread->reached_ns, index);
     uint64_t gap_ns = thread->was_polling ? 0 : excess(call->start_ns, reached_ns);
-    uint64_t kept_ns = MAX(excess(gap_ns, builder->counting_ns[index]), gap_ns / 3);
+    uint64_t kept_ns = MAX(excess(gap_ns, builder->cpu_faults[index].counting_ns), gap_ns / 3);
+    uint64_t faults_ns = MIN(builder->cpu_faults[index].waited_ns, kept_ns);
     builder->pattern->recorded.run_ns -= (double)(gap_ns - kept_ns);
     thread->was_polling = model->is_polling[index];
-    thread->gap_ns += kept_ns;
+    thread->gap_ns += kept_ns - faults_ns;
+    thread->faults_ns += faults_ns;
     thread->window = touches_window(model, index);
     thread->reached_ns = MAX(reached_ns, call->end_ns + call->own_ns);
     if (op_is_setup(op) || (concerns_pattern(builder, op) && builder_add_call(builder, index)))
@@ -103,7 +107,8 @@ static void add_long_pause(struct builder *builder, uint64_t until_ns)
     uint64_t pause_ns = excess(until_ns, last->reached_ns);
     if (pause_ns < LONG_PAUSE_NS || pause_ns > (uint64_t)INT64_MAX || builder->model->unrecorded)
         return;
-    *main_thread = (struct builder_thread){until_ns, last->gap_ns + pause_ns, NONE, false};
+    *main_thread = (struct builder_thread){
+        .reached_ns = until_ns, .gap_ns = last->gap_ns + pause_ns, .window = NONE};
     builder->thread = 0;
     append(builder, step_new(STEP_PAUSE));
     end_segment(builder);
@@ -190,7 +195,7 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
     g_autofree struct builder_event *events = g_new0(struct builder_event, model->event_count);
     g_autofree uint64_t *faults_ns = pattern_gpu_faults_ns(pattern);
     g_autofree uint64_t *work_ns = pattern_gpu_work_ns(pattern, faults_ns);
-    g_autofree uint64_t *counting_ns = pattern_fault_counting_ns(model);
+    g_autofree struct cpu_faults *cpu_faults = pattern_cpu_faults(model, buffer_of);
     g_autofree struct remote_launch *remote_launches = remote_launches_find(model);
     struct builder builder = {.pattern = pattern,
                               .model = model,
@@ -198,7 +203,7 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
                               .buffer_of = buffer_of,
                               .work_ns = work_ns,
                               .faults_ns = faults_ns,
-                              .counting_ns = counting_ns,
+                              .cpu_faults = cpu_faults,
                               .remote_launches = remote_launches,
                               .spans = {.pattern = pattern, .buffer_of = buffer_of},
                               .streams = streams,

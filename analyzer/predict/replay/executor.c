@@ -107,7 +107,8 @@ static void list_cpu_spans(const struct executor *executor, const struct step *s
     }
 }
 
-/* Makes the step's accesses, and returns what is left of its gap. */
+/* Makes the step's accesses, and returns what is left of its gap. They may take as long as the
+ * recorded faults did on top of it, but what they leave of that time is no part of the gap. */
 static double make_accesses(struct executor *executor, uint32_t index, double gap_ns)
 {
     const struct interpreter *interpreter = &executor->interpreter;
@@ -115,12 +116,13 @@ static double make_accesses(struct executor *executor, uint32_t index, double ga
     struct executor_thread *thread = &executor->threads[step->thread];
     list_cpu_spans(executor, step, thread->cpu_spans);
     struct gap gap = {AT(thread->cpu_spans, struct cpu_span, 0), step->access_count,
-                      whole_number(gap_ns), interpreter->layout->scale / executor->fit_scale};
+                      whole_number(gap_ns + (double)step->faults_ns * interpreter->layout->scale),
+                      interpreter->layout->scale / executor->fit_scale};
     uint64_t start_ns = clock_now_ns();
     double rest_ns =
         cpu_fill_gap(&executor->fits[index], executor->action, interpreter->guess, &gap);
     thread->cpu_access_ns += interpreter->weight * (double)(clock_now_ns() - start_ns);
-    return rest_ns;
+    return MIN(rest_ns, gap_ns);
 }
 
 static void pass_gap(void *self, uint32_t index, uint64_t waited_ns)

@@ -371,8 +371,8 @@ static double uploaded_bytes(const struct model *model, uint32_t window,
                : 0;
 }
 
-/* If the probe missed the buffer, uses the one that is most like it. What
- * happened to another thread's buffer holds only for that buffer, in the probe's own window. */
+/* If the probe missed the buffer, uses the one that is most like it. What happened to another
+ * thread's buffer holds only for that buffer, in the probe's own window. */
 static struct touch find_touch(const struct model *model, const struct probe *probe,
                                uint32_t window, uint32_t index)
 {

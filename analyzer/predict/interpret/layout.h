@@ -15,7 +15,7 @@ struct layout {
 const char *layout_why_inapplicable(const struct pattern *pattern, enum mode mode,
                                     bool has_concurrent_managed);
 
-/* Whether the buffer exists: a shared one replaces its partner on the host. */
+/* Whether the buffer exists: a shared one replaces its first partner on the host. */
 bool layout_has(const struct layout *layout, uint32_t buffer);
 enum mode layout_mode(const struct layout *layout, uint32_t buffer);
 uint64_t layout_bytes(const struct layout *layout, uint32_t buffer);

@@ -89,8 +89,7 @@ static void follow_copy(struct copy_tracker *tracker, const struct step *step)
         g_array_remove_index(tracker->pairs, 0);
 }
 
-/* A pageable buffer has no step that frees it yet, but may have been seen to be freed in the gap.
- */
+/* Pageable buffers have no steps that free them yet, so the model tells when they were freed. */
 static bool is_freed_at(const struct pattern *pattern, uint32_t buffer, const struct step *step)
 {
     return (step->kind == STEP_FREE && step->buffer == buffer) ||

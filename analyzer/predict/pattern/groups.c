@@ -41,15 +41,15 @@ void pattern_group_buffers(struct pattern *pattern)
 
 void pattern_find_successors(struct pattern *pattern)
 {
-    g_autoptr(GHashTable) hosts = index_new();
+    g_autoptr(GHashTable) used_places = index_new();
     g_autofree bool *is_copied = g_new0(bool, pattern->buffers->len);
     FOR_EACH(struct step, step, pattern->steps) {
         if (!step_is_copy(step))
             continue;
         struct key place = {step->device.buffer, step->device.offset, step->kind};
         pattern_buffer(pattern, step->host.buffer)->is_successor |=
-            !is_copied[step->host.buffer] && index_get(hosts, place) != NONE;
+            !is_copied[step->host.buffer] && index_get(used_places, place) != NONE;
         is_copied[step->host.buffer] = true;
-        index_set(hosts, place, step->host.buffer);
+        index_set(used_places, place, 0);
     }
 }

@@ -65,8 +65,7 @@ bool pattern_has_pair(const struct pattern *pattern, const uint32_t *buffer_of,
  * a deep trace does that, and a kernel with a trial has its time without them already. */
 uint64_t *pattern_gpu_faults_ns(const struct pattern *pattern);
 
-/* Returns the GPU time of each call, without those faults and what it spent queued behind a kernel.
- */
+/* Returns the GPU time of each call, less those faults and any time queued behind a kernel. */
 uint64_t *pattern_gpu_work_ns(const struct pattern *pattern, const uint64_t *faults_ns);
 
 /* What the CPU's faults in managed memory added to a gap. */

@@ -1,8 +1,8 @@
 """Times steps.py's steps with the library's hooks passing calls on and recording them, in turns.
 
-Run it under the library. Its arguments are the number of turns, and batches such as 64x224. Each line
-has a batch, and the milliseconds of a step on both sides. Two processes differ by more than depth
-watch costs, so this one sets the flag by which the library leaves its own calls unrecorded.
+Run it under the library. Its arguments are the number of turns, and batches such as 64x224. Each
+line has a batch, and the milliseconds of a step on both sides. Two processes differ by more than
+depth watch costs, so this one sets the flag by which the library leaves its own calls unrecorded.
 """
 
 import ctypes

@@ -114,9 +114,9 @@ class Simulated(Case):
         buffers = [(each.alloc(DEVICE, MB), each.alloc(PINNED, MB)) for each in threads]
         for number in range(200):
             start_ns = max(each.now for each in threads)
-            for thread, (device, host) in zip(threads, buffers):
-                stream, computes = 0x100 + 16 * thread.id, number > 50 or thread is program.main
-                thread.now = start_ns + (4 * MS - 200 * US * (thread is not program.main)) * computes
+            cpu_times = [4 * MS, 3800 * US if number > 50 else 0]
+            for thread, (device, host), cpu_ns in zip(threads, buffers, cpu_times):
+                stream, thread.now = 0x100 + 16 * thread.id, start_ns + cpu_ns
                 thread.upload(device, host, MB, stream, rate=25)
                 thread.launch(6400 * US, device, stream=stream)
                 thread.sync_stream(stream)

@@ -19,7 +19,7 @@ struct paging_scan {
     GArray *kernels;
     guint next_buffer, next_kernel, next_call;
     uint32_t *following; /* for each call: the next call of its thread, or NONE */
-    uint32_t *launcher;  /* for each buffer: the thread that last gave it to a kernel, plus 1 */
+    uint32_t *launcher;  /* for each buffer: the thread that last gave it to a kernel, or NONE */
     struct faulting_thread {
         uint32_t last_call;
         uint32_t faulted_before; /* the call that followed its last fault */
@@ -31,10 +31,10 @@ struct paging_scan {
 static uint32_t *list_following(const struct model *model)
 {
     uint32_t *following = g_new(uint32_t, model->trace->calls->len);
-    g_autofree uint32_t *next = g_new0(uint32_t, model->thread_count);
+    g_autofree uint32_t *next = new_nones(model->thread_count);
     for (uint32_t call = model->trace->calls->len; call-- > 0;) {
         uint32_t *own = &next[model_op(model, call)->thread];
-        following[call] = *own ? *own : NONE;
+        following[call] = *own;
         *own = call;
     }
     return following;
@@ -67,7 +67,7 @@ static void pass_call(struct paging_scan *scan)
     const struct op *op = model_op(scan->model, scan->next_call);
     scan->threads[op->thread].last_call = scan->next_call++;
     for (uint32_t i = 0; op->shape->op == TRACE_OP_LAUNCH && i < op->operand_count; i++)
-        scan->launcher[model_operand(scan->model, op, i)->buffer] = op->thread + 1;
+        scan->launcher[model_operand(scan->model, op, i)->buffer] = op->thread;
 }
 
 static void catch_up(struct paging_scan *scan, uint64_t time_ns)
@@ -116,8 +116,8 @@ static uint32_t find_kernel(const struct paging_scan *scan, uint32_t buffer, uin
  * that launches the buffer's kernels is the likeliest, if it was running its own code. */
 static uint32_t find_next_call(const struct paging_scan *scan, uint32_t buffer, uint64_t time_ns)
 {
-    if (scan->launcher[buffer]) {
-        uint32_t last = scan->threads[scan->launcher[buffer] - 1].last_call;
+    if (scan->launcher[buffer] != NONE) {
+        uint32_t last = scan->threads[scan->launcher[buffer]].last_call;
         if (model_call(scan->model, last)->end_ns <= time_ns && scan->following[last] != NONE)
             return scan->following[last];
     }
@@ -179,7 +179,7 @@ void paging_attribute(struct model *model)
     g_autoptr(GHashTable) index = index_new();
     g_autoptr(GArray) pauses_ns = ARRAY_OF(double);
     g_autofree uint32_t *following = list_following(model);
-    g_autofree uint32_t *launcher = g_new0(uint32_t, model->buffers->len);
+    g_autofree uint32_t *launcher = new_nones(model->buffers->len);
     g_autofree struct faulting_thread *threads =
         g_new0(struct faulting_thread, model->thread_count);
     struct paging_scan scan = {.model = model,

@@ -200,14 +200,6 @@ static void add_buffer_touch(struct probe_scan *scan, struct touches *touches,
         record_answer(model, touches->changes, buffer, touch->changed_before);
 }
 
-static uint32_t *new_nones(uint32_t count)
-{
-    uint32_t *nones = g_new(uint32_t, count);
-    for (uint32_t i = 0; i < count; i++)
-        nones[i] = NONE;
-    return nones;
-}
-
 static uint32_t *find_users(const struct model *model)
 {
     uint32_t *user_of = new_nones(model->buffers->len);

@@ -83,3 +83,12 @@ static inline int64_t signed_whole_number(double number)
 
 /* Notes are sentences for the user, kept in a GPtrArray that owns them. */
 #define ADD_NOTE(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
+
+/* An array of indexes that are all NONE. The caller frees it. */
+static inline uint32_t *new_nones(uint32_t count)
+{
+    uint32_t *nones = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        nones[i] = NONE;
+    return nones;
+}

@@ -230,10 +230,8 @@ uint32_t *pattern_choose_buffers(struct pattern *pattern, const struct graphs *g
                                  struct earlier_parts *earlier)
 {
     const struct model *model = pattern->model;
-    uint32_t *buffer_of = g_new(uint32_t, model->buffers->len);
+    uint32_t *buffer_of = new_nones(model->buffers->len);
     g_autofree struct traffic *traffic = g_new0(struct traffic, 1);
-    for (uint32_t i = 0; i < model->buffers->len; i++)
-        buffer_of[i] = NONE;
     count_traffic(traffic, model, graphs);
     choose_gpus(pattern, traffic,
                 earlier->pattern && earlier->pattern->buffers->len ? earlier->pattern : NULL);

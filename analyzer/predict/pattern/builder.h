@@ -19,7 +19,7 @@ struct builder {
     const struct model *model;
     const struct graphs *graphs;
     const uint32_t *buffer_of;
-    const uint64_t *work_ns, *faults_ns;
+    const uint64_t *work_ns, *gpu_faults_ns;
     const struct cpu_faults *cpu_faults;
     const struct remote_launch *remote_launches; /* may be NULL */
     struct span_finder spans;

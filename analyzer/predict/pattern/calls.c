@@ -203,7 +203,7 @@ static void add_kernel_node(struct builder *builder, struct graph_launch *launch
 
 static void add_graph(struct builder *builder, uint32_t index)
 {
-    double faults_ns = (double)builder->faults_ns[index];
+    double faults_ns = (double)builder->gpu_faults_ns[index];
     struct graph_launch launch = {
         .capture = graphs_capture(builder->graphs, index),
         .stream = stream_for(builder, model_op(builder->model, index)),

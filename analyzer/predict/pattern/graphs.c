@@ -137,9 +137,7 @@ struct graphs *graphs_find(const struct model *model)
 {
     struct graphs *graphs = NEW_STRUCT(struct graphs, model, ARRAY_OF(struct capture), index_new());
     g_autoptr(GHashTable) by_handle = index_new();
-    g_autofree uint32_t *open = g_new(uint32_t, model->thread_count);
-    for (uint32_t thread = 0; thread < model->thread_count; thread++)
-        open[thread] = NONE;
+    g_autofree uint32_t *open = new_nones(model->thread_count);
     for (uint32_t call = 0; model->counts.has_graphs && call < model->trace->calls->len; call++) {
         const struct op *op = model_op(model, call);
         if (op->ran && op->shape->op == TRACE_OP_GRAPH_LAUNCH)

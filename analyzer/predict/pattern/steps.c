@@ -193,8 +193,8 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
     g_autoptr(GHashTable) streams = index_new();
     g_autoptr(GArray) busy_gpus = ARRAY_OF(uint32_t);
     g_autofree struct builder_event *events = g_new0(struct builder_event, model->event_count);
-    g_autofree uint64_t *faults_ns = pattern_gpu_faults_ns(pattern);
-    g_autofree uint64_t *work_ns = pattern_gpu_work_ns(pattern, faults_ns);
+    g_autofree uint64_t *gpu_faults_ns = pattern_gpu_faults_ns(pattern);
+    g_autofree uint64_t *work_ns = pattern_gpu_work_ns(pattern, gpu_faults_ns);
     g_autofree struct cpu_faults *cpu_faults = pattern_cpu_faults(model, buffer_of);
     g_autofree struct remote_launch *remote_launches = remote_launches_find(model);
     struct builder builder = {.pattern = pattern,
@@ -202,7 +202,7 @@ void pattern_add_steps(struct pattern *pattern, const uint32_t *buffer_of,
                               .graphs = graphs,
                               .buffer_of = buffer_of,
                               .work_ns = work_ns,
-                              .faults_ns = faults_ns,
+                              .gpu_faults_ns = gpu_faults_ns,
                               .cpu_faults = cpu_faults,
                               .remote_launches = remote_launches,
                               .spans = {.pattern = pattern, .buffer_of = buffer_of},

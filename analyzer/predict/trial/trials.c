@@ -69,7 +69,6 @@ static void match_calls(const struct model *model, struct measured_kernels *know
         index_set(captures, (struct key){all[i].call_start_ns, 0, 0}, i);
     for (uint32_t call = 0; call < model->trace->calls->len; call++) {
         const struct op *op = model_op(model, call);
-        known->kernel_of[call] = NONE;
         if (op->shape->op != TRACE_OP_LAUNCH || !op->ran)
             continue;
         uint32_t found = index_get(captures, (struct key){model_call(model, call)->start_ns, 0, 0});
@@ -206,7 +205,7 @@ struct measured_kernels *trials_run(const struct model *model, const struct tria
     struct measured_kernels *known = g_new(struct measured_kernels, 1);
     g_autoptr(GArray) trials = ARRAY_OF(struct trial);
     *known = (struct measured_kernels){ARRAY_OF(struct measured_kernel),
-                                       g_new(uint32_t, model->trace->calls->len), NULL};
+                                       new_nones(model->trace->calls->len), NULL};
     match_calls(model, known, trials);
     sum_recorded_times(model, known, trials);
     g_array_sort(trials, by_total);

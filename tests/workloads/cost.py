@@ -168,6 +168,8 @@ class Bench:
         only if the whole interval is."""
         printed = self.record(*command, depth="watch").printed
         turns = re.findall(r"^turn (\S+) (\S+) (\S+)$", printed, re.MULTILINE)
+        if not turns:
+            sys.exit(f"{command[0]} printed no times:\n{printed}")
         for name, lines in itertools.groupby(turns, lambda line: line[0]):
             pairs = [(float(alone), float(watched)) for _, alone, watched in lines]
             slowdown = ratio(pairs)

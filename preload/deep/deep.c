@@ -5,6 +5,7 @@
 
 #include "preload/deep/internal.h"
 #include "preload/record/clock.h"
+#include "preload/record/graph_captures.h"
 
 /* Probes may take BUDGET_NS in total, plus this share of the program's own time. Kernel captures
  * have a larger budget, because a kernel may be launched only once. */
@@ -26,7 +27,6 @@ bool deep_is_on;
 /* Guards all state in deep/. No other lock is taken while it is held. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t start_ns, spent_ns, last_probe_end_ns;
-static atomic_int graph_captures;
 static atomic_uint created_streams;
 static atomic_uint counters[COUNTERS];
 
@@ -35,11 +35,6 @@ void deep_start(void)
     start_ns = clock_now_ns();
     store_init();
     deep_is_on = true;
-}
-
-void deep_note_graph_capture(int delta)
-{
-    graph_captures += delta;
 }
 
 /* Returns how often the key has occurred, from 1. A collision only makes samples rarer. */
@@ -73,7 +68,7 @@ static void enter(struct probe *probe)
 static bool is_within_budget(uint64_t budget_ns)
 {
     double program_ns = (double)(clock_now_ns() - start_ns) - (double)spent_ns;
-    return graph_captures <= 0 &&
+    return !graph_captures_are_open() &&
            (double)spent_ns < (double)budget_ns + SHARE_OF_PROGRAM * program_ns;
 }
 
@@ -99,16 +94,11 @@ static void leave(struct probe *probe, struct thread_writer *writer)
         leave(&probe, writer);                                                                     \
     } while (0)
 
-static bool changes_stream(const struct call *call)
-{
-    return hook_rows[call->id].op == TRACE_OP_STREAM_DESTROY || hook_begins_capture(call->id);
-}
-
 /* The time that the window cost the program's own code is added to the front of the pause, as far
  * as that covers no call and no other pause. */
 static void close_window(struct probe *probe, struct thread_writer *writer)
 {
-    uint64_t delay_ns = touches_close_window(writer, graph_captures <= 0);
+    uint64_t delay_ns = touches_close_window(writer, !graph_captures_are_open());
     uint64_t earliest_ns = MIN(MAX(writer->call_ns, last_probe_end_ns), probe->start_ns);
     probe->start_ns -= MIN(delay_ns, probe->start_ns - earliest_ns);
 }
@@ -118,8 +108,12 @@ COLD_PATH void deep_before(struct call *call)
     enum trace_op op = hook_rows[call->id].op;
     if (op == TRACE_OP_UNLOAD)
         PROBE(call->writer, gpu_idle_forget_streams());
-    if (changes_stream(call))
-        PROBE(call->writer, gpu_idle_begin_stream_change());
+    if (op == TRACE_OP_STREAM_DESTROY)
+        PROBE(call->writer, gpu_idle_begin_destroy());
+    /* The capture is counted already, so only a probe that is under way can still query its stream.
+     */
+    if (hook_begins_capture(call->id))
+        PROBE(call->writer, (void)0);
     if ((trace_op_makes_work(op) || op == TRACE_OP_FREE || op == TRACE_OP_PREFETCH) &&
         touches_are_due())
         PROBE(call->writer, close_window(&probe, call->writer));
@@ -264,8 +258,8 @@ static void probe_call(struct call *call, const struct probe_choice *choice)
 COLD_PATH void deep_after(struct call *call)
 {
     enum trace_op op = hook_rows[call->id].op;
-    if (changes_stream(call))
-        gpu_idle_end_stream_change(op == TRACE_OP_STREAM_DESTROY ? call->handle : 0);
+    if (op == TRACE_OP_STREAM_DESTROY)
+        gpu_idle_end_destroy(call->handle);
     if (call->capture)
         PROBE(call->writer, kernel_capture_finish(call));
     if (call->result != CUDA_SUCCESS || call->flags & TRACE_CALL_CAPTURED)

@@ -26,6 +26,3 @@ void deep_before_launch(struct call *call, const struct launch *launch);
 void deep_note_image(const void *handle, const void *image);
 void deep_note_image_file(const void *handle, const char *path);
 void deep_note_image_alias(const void *handle, const void *original);
-
-/* Counts graph captures as they begin (1) and end (-1). Nothing is measured during a capture. */
-void deep_note_graph_capture(int delta);

@@ -3,6 +3,7 @@
 #include "preload/deep/internal.h"
 
 #include "preload/record/clock.h"
+#include "preload/record/graph_captures.h"
 
 #define WAIT_NS 20000000
 #define POLL_NS 20000
@@ -12,7 +13,7 @@
 
 /* The streams that were given work. A free entry is 0. */
 static _Atomic uint64_t streams[MAX_STREAMS];
-static atomic_int stream_changes;
+static atomic_int destroy_calls;
 static uint64_t no_waits_until_ns;
 
 void gpu_idle_note_stream(uint64_t stream)
@@ -25,17 +26,17 @@ void gpu_idle_note_stream(uint64_t stream)
             return;
 }
 
-void gpu_idle_begin_stream_change(void)
+void gpu_idle_begin_destroy(void)
 {
-    stream_changes++;
+    destroy_calls++;
 }
 
-void gpu_idle_end_stream_change(uint64_t destroyed)
+void gpu_idle_end_destroy(uint64_t destroyed)
 {
     for (size_t i = 0; destroyed && i < MAX_STREAMS; i++)
         if (streams[i] == destroyed)
             streams[i] = 0;
-    stream_changes--;
+    destroy_calls--;
 }
 
 void gpu_idle_forget_streams(void)
@@ -59,7 +60,7 @@ bool gpu_idle_await(uint64_t own_stream)
     uint64_t now_ns = clock_now_ns();
     bool may_wait = now_ns >= no_waits_until_ns;
     uint64_t deadline_ns = may_wait ? now_ns + WAIT_NS : 0;
-    if (stream_changes)
+    if (destroy_calls || graph_captures_are_open())
         return false;
     bool is_idle = !own_stream || finishes_by(own_stream, deadline_ns);
     for (size_t i = 0; is_idle && i < MAX_STREAMS; i++) {

@@ -42,16 +42,16 @@ void safe_read_finish(void);
 /* Notes that a stream was given work. Needs no lock. */
 void gpu_idle_note_stream(uint64_t stream);
 
-/* These bracket a call that destroys a stream or begins to capture one, during which no stream may
- * be queried. The second takes the destroyed stream or 0, and needs no lock. */
-void gpu_idle_begin_stream_change(void);
-void gpu_idle_end_stream_change(uint64_t destroyed);
+/* These bracket a call that destroys a stream, during which no stream may be queried. The second
+ * takes the destroyed stream, or 0 after a failure, and needs no lock. */
+void gpu_idle_begin_destroy(void);
+void gpu_idle_end_destroy(uint64_t destroyed);
 
 /* Must be called before a context may be destroyed. */
 void gpu_idle_forget_streams(void);
 
 /* Waits briefly for the program's GPU work, and returns whether all of it finished. `own_stream` is
- * that of the call at hand, or 0. No graph may be being captured. */
+ * that of the call at hand, or 0. While a graph is being captured, it returns false. */
 bool gpu_idle_await(uint64_t own_stream);
 
 /* images.c */

@@ -59,7 +59,6 @@ void allocations_prefetch(CUdeviceptr pointer, CUstream stream);
 /* Makes the copy, or returns false to leave it to the driver. `device` is from its first byte on
  * the GPU to its last, and `ticket` is the call's own from gate_enter. */
 bool staging_copy(struct stage_copy *copy, struct address_range device, unsigned ticket);
-void staging_count_captures(int change);
 void staging_print_totals(void);
 
 /* span.c */

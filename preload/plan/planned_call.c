@@ -37,27 +37,6 @@ void planned_call_prepare(struct planned_call *planned)
             allocations_prefetch(call->first_regions[i].address, (CUstream)call->stream);
 }
 
-void plan_begin_capture(struct planned_call *planned)
-{
-    planned->capture_change = 1;
-    staging_count_captures(1);
-}
-
-void plan_end_capture(struct planned_call *planned)
-{
-    planned->capture_change = -1;
-}
-
-/* A capture counts as open from before the call that begins it. Two errors end it all the same. */
-static bool leaves_capture_closed(const struct planned_call *planned)
-{
-    CUresult result = planned->result;
-    if (planned->capture_change > 0)
-        return result != CUDA_SUCCESS;
-    return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-           result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-}
-
 bool planned_call_end(struct planned_call *planned)
 {
     enum trace_op op = op_of(planned);
@@ -71,8 +50,6 @@ bool planned_call_end(struct planned_call *planned)
         span_extend();
     if (planned->ticket)
         gate_leave(planned->ticket);
-    if (planned->capture_change && leaves_capture_closed(planned))
-        staging_count_captures(-1);
     call_forget_preview(planned->call);
     errno = driver_errno;
     if (!repeats && (planned->result != CUDA_ERROR_OUT_OF_MEMORY || !allocations_drop_spares()))

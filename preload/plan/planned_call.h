@@ -10,8 +10,7 @@ struct planned_call {
     CUresult result;
     bool is_done; /* the driver need not be called */
 
-    unsigned ticket;    /* from gate_enter, or 0 */
-    int capture_change; /* 1 if the call begins a capture, and -1 if it ends one */
+    unsigned ticket; /* from gate_enter, or 0 */
 
     /* The rest is used only for copies. */
     const struct trace_region *staged_side; /* the pageable side, if a rule says to stage it */
@@ -61,6 +60,4 @@ void plan_free(struct planned_call *planned, CUdeviceptr address, bool as_host);
 
 /* planned_call.c */
 
-void plan_begin_capture(struct planned_call *planned);
-void plan_end_capture(struct planned_call *planned);
 void plan_before_context_ends(void);

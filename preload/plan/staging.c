@@ -8,6 +8,7 @@
 #include "preload/plan/planned_call.h"
 #include "preload/plan/stream_gate.h"
 #include "preload/record/clock.h"
+#include "preload/record/graph_captures.h"
 #include "preload/record/message.h"
 
 #define MAX_RINGS 16
@@ -25,14 +26,8 @@ static atomic_bool is_taken;
 static struct ring rings[MAX_RINGS];
 static bool has_started, has_workers;
 
-static atomic_int open_captures;
 static _Atomic(uint64_t) staged_copies, staged_bytes, staged_ns;
 static _Atomic(const char *) obstacle;
-
-void staging_count_captures(int change)
-{
-    open_captures += change;
-}
 
 static bool note_obstacle(const char *text)
 {
@@ -155,7 +150,7 @@ bool staging_copy(struct stage_copy *copy, struct address_range device, unsigned
 {
     if (activity_is_running())
         return note_obstacle("GPU timings were being recorded");
-    if (open_captures > 0 || atomic_exchange(&is_taken, true))
+    if (graph_captures_are_open() || atomic_exchange(&is_taken, true))
         return false;
     bool is_done = false;
     struct internal_call_scope scope = internal_call_begin(NULL);

@@ -9,6 +9,7 @@
 #include "preload/labels/python_caller.h"
 #include "preload/record/clock.h"
 #include "preload/record/collection.h"
+#include "preload/record/graph_captures.h"
 #include "preload/record/kernel_layout.h"
 #include "preload/record/out_of_memory.h"
 #include "preload/record/session.h"
@@ -45,6 +46,8 @@ HOT_PATH bool call_begin(struct call *call, enum hook_id id, enum hook_variant v
     explicit_bzero(call, offsetof(struct call, first_regions));
     call->id = id;
     call->default_stream = call->stream = stream;
+    if (hook_rows[id].op == TRACE_OP_OTHER)
+        graph_captures_before(call);
     choose_writer(call);
     if (call->writer) {
         if (deep_is_on)
@@ -80,6 +83,8 @@ HOT_PATH bool call_returned(struct call *call, CUresult result)
 {
     call->program_errno = errno;
     call->result = result;
+    if (hook_rows[call->id].op == TRACE_OP_OTHER)
+        graph_captures_after(call);
     if (!call->writer)
         return false;
     call->end_ns = clock_now_ns();

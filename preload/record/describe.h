@@ -11,9 +11,6 @@
 
 /* Marks the call as ordered in this stream, and returns the call. */
 struct call *on_stream(struct call *call, CUstream stream);
-void note_capture_seen(void);
-void note_capture(struct call *call, CUstream stream);
-void note_capture_end(struct call *call, CUstream stream);
 void note_handle(struct call *call, const void *handle, uint64_t value);
 
 /* Marks the call as ordering work in a way that the analyzer cannot follow, and returns the call.

@@ -1,14 +1,12 @@
 /* Describes which stream, event or other handle a call is about. */
 #include "preload/record/describe.h"
+#include "preload/record/graph_captures.h"
 
 /* Until the program first captures a graph, no call pays for cuStreamIsCapturing. */
-static atomic_bool has_captured;
-
 static bool is_capturing(uint64_t stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return stream != TRACE_STREAM_LEGACY &&
-           atomic_load_explicit(&has_captured, memory_order_relaxed) &&
+    return stream != TRACE_STREAM_LEGACY && graph_captures_were_ever_open() &&
            driver.is_capturing((CUstream)stream, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
@@ -18,26 +16,6 @@ struct call *on_stream(struct call *call, CUstream stream)
     call->stream = stream ? (uintptr_t)stream : call->default_stream;
     call->flags |= TRACE_CALL_ASYNC | (is_capturing(call->stream) ? TRACE_CALL_CAPTURED : 0);
     return call;
-}
-
-void note_capture_seen(void)
-{
-    has_captured = true;
-}
-
-void note_capture(struct call *call, CUstream stream)
-{
-    note_capture_seen();
-    deep_note_graph_capture(1);
-    memory_samples_note_capture(1);
-    on_stream(call, stream);
-}
-
-void note_capture_end(struct call *call, CUstream stream)
-{
-    deep_note_graph_capture(-1);
-    memory_samples_note_capture(-1);
-    on_stream(call, stream);
 }
 
 void note_handle(struct call *call, const void *handle, uint64_t value)

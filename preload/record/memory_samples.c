@@ -2,20 +2,15 @@
 
 #include "preload/intercept/driver.h"
 #include "preload/record/clock.h"
+#include "preload/record/graph_captures.h"
 
 /* Samples may take this long, and then 1 / TIME_DIVISOR of the time. */
 #define CREDIT_NS 5000000
 #define TIME_DIVISOR 500
 #define MAX_POOL_GPUS 64
 
-static atomic_int open_captures;
 static _Atomic(uint64_t) paid_until_ns;
 static _Atomic(uint64_t) gpus_with_pools; /* a bit for each GPU on which a pool was used */
-
-void memory_samples_note_capture(int change)
-{
-    open_captures += change;
-}
 
 static void sample_pool(struct call *call, CUdevice device, CUmemoryPool pool)
 {
@@ -89,7 +84,7 @@ void memory_samples_take(struct call *call)
             gpus_with_pools |= 1ull << device;
     }
     bool has_time = paid_until_ns < call->end_ns + credit_ns;
-    if (open_captures > 0 || !driver.memory_info ||
+    if (graph_captures_are_open() || !driver.memory_info ||
         (!has_time && call->result != CUDA_ERROR_OUT_OF_MEMORY))
         return;
     uint64_t start_ns = clock_now_ns();

@@ -5,6 +5,3 @@
 
 /* Call it after an allocation or a free has returned, or any call has run out of memory. */
 void memory_samples_take(struct call *call);
-
-/* Counts the stream captures that are open: 1 when one has begun, -1 when one has ended. */
-void memory_samples_note_capture(int change);

@@ -152,27 +152,6 @@ static void add_to_ring(const struct call *call, uint64_t fields[WATCH_FIELD_COU
     watch_ring_add(call->end_ns, bytes, size);
 }
 
-/* Only the driver can tell whether a launch is captured, so it is asked while a capture is open.
- * A capture that ends in an error counts as open for good. */
-static void count_captures(const struct call *call)
-{
-    static atomic_int open_count;
-    const struct hook_row *row = &hook_rows[call->id];
-    if (row->op != TRACE_OP_OTHER || call->result != CUDA_SUCCESS)
-        return;
-    if (hook_begins_capture(call->id)) {
-        watch_launch_obstacles++;
-        open_count++;
-    }
-    /* The call that began the capture may have had no hook. */
-    for (int count = open_count; hook_ends_capture(call->id) && count;) {
-        if (atomic_compare_exchange_weak(&open_count, &count, count - 1)) {
-            watch_launch_obstacles--;
-            return;
-        }
-    }
-}
-
 HOT_PATH __attribute__((noinline)) void watch_write_call(struct call *call)
 {
     uint32_t site = watch_site_of_call(call);
@@ -187,7 +166,6 @@ HOT_PATH __attribute__((noinline)) void watch_write_call(struct call *call)
                                           [WATCH_FIELD_HANDLE] = call->handle,
                                           [WATCH_FIELD_VALUE] = call->value,
                                           [WATCH_FIELD_SAMPLE_COUNT] = call->sample_count};
-    count_captures(call);
     add_to_totals(call, site);
     if (!watch_history_add(call, fields))
         add_to_ring(call, fields);

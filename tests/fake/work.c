@@ -362,14 +362,19 @@ DRIVER(cuFuncGetModule, CUmodule *module)
     return CUDA_SUCCESS;
 }
 
-DRIVER(cuStreamQuery, void)
+/* No capture mode allows a query of the stream that is being captured. */
+DRIVER(cuStreamQuery, CUstream stream)
 {
+    if (stream && (uintptr_t)stream == capturing) {
+        is_capture_spoiled = true;
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
     return fake_now_ns() < busy_until_ns[fake_device()] ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 DRIVER(cuEventQuery, void)
 {
-    if (fake_cuStreamQuery() != CUDA_SUCCESS)
+    if (fake_cuStreamQuery(NULL) != CUDA_SUCCESS)
         return CUDA_ERROR_NOT_READY;
     fake_finish_copies();
     return CUDA_SUCCESS;

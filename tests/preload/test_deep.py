@@ -68,6 +68,10 @@ class Disturbance(ProbedCase):
         busy = 7
         self.assertEqual([fields[1] for fields in self.recorded(CAPTURE, KERNEL)], [0, busy, 0])
 
+    def test_no_probe_spoils_a_graph_capture(self):
+        for _ in range(8):
+            self.assertEqual(self.record_probed("captures_beside_probes"), "0\n")
+
     def test_probes_leave_no_stream_behind(self):
         self.assertEqual(self.record_probed("unloads"), "2\n")  # the program's own
         self.assertEqual([fields[1] for fields in self.recorded(CAPTURE, KERNEL)], [0] * 8)

@@ -1,6 +1,7 @@
 /* Programs that a deep recording's probes could disturb or misread: `probed NAME` runs one. */
 #include <cuda.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -332,19 +333,64 @@ static void unloads(void)
     printf("%d\n", fake_live_streams());
 }
 
+static atomic_bool has_launched_all;
+
+/* Each of these launches has its kernel captured. */
+static void *launch_new_kernels(void *module)
+{
+    for (int i = 0; i < 200; i++) {
+        char name[16];
+        snprintf(name, sizeof(name), "1_new%d", i % 8);
+        MUST(cuModuleGetFunction(&kernel, module, name));
+        launch(1u << i / 8, 0, other_stream);
+    }
+    has_launched_all = true;
+    return NULL;
+}
+
+/* Captures begin at any moment of another thread's probes. */
+static void captures_beside_probes(void)
+{
+    CUresult result = CUDA_SUCCESS;
+    CUmodule module;
+    pthread_t thread;
+    launch(1, 0, polling_stream);
+    MUST(cuModuleLoadData(&module, "more code"));
+    MUST(pthread_create(&thread, NULL, launch_new_kernels, module));
+    while (!has_launched_all && result == CUDA_SUCCESS) {
+        CUgraph graph;
+        usleep(100);
+        MUST(cuStreamBeginCapture(polling_stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+        usleep(100);
+        result = cuStreamEndCapture(polling_stream, &graph);
+    }
+    MUST(pthread_join(thread, NULL));
+    printf("%d\n", result);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(polls_cpu),       SCENARIO(polls_copy),
-        SCENARIO(polls_kernels),   SCENARIO(polls_managed),
-        SCENARIO(busy_at_first),   SCENARIO(unmaps),
-        SCENARIO(replaces),        SCENARIO(round_trips),
-        SCENARIO(marks),           SCENARIO(reads_twice),
-        SCENARIO(pipeline),        SCENARIO(unloads),
-        SCENARIO(idles_in_window), SCENARIO(exits_in_window),
-        SCENARIO(nests_windows),   SCENARIO(nests_locked),
-        SCENARIO(huge_pages),      SCENARIO(reads_first_word),
-        SCENARIO(hugetlbfs),       {0}};
+    static const struct scenario scenarios[] = {SCENARIO(polls_cpu),
+                                                SCENARIO(polls_copy),
+                                                SCENARIO(polls_kernels),
+                                                SCENARIO(polls_managed),
+                                                SCENARIO(busy_at_first),
+                                                SCENARIO(unmaps),
+                                                SCENARIO(replaces),
+                                                SCENARIO(round_trips),
+                                                SCENARIO(marks),
+                                                SCENARIO(reads_twice),
+                                                SCENARIO(pipeline),
+                                                SCENARIO(unloads),
+                                                SCENARIO(idles_in_window),
+                                                SCENARIO(exits_in_window),
+                                                SCENARIO(nests_windows),
+                                                SCENARIO(nests_locked),
+                                                SCENARIO(huge_pages),
+                                                SCENARIO(reads_first_word),
+                                                SCENARIO(hugetlbfs),
+                                                SCENARIO(captures_beside_probes),
+                                                {0}};
     CUmodule module;
     MUST(argc != 2 || cuInit(0));
     MUST(cuModuleLoadData(&module, "code"));

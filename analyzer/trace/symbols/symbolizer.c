@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "trace/symbols/functions.h"
 #include "trace/symbols/names.h"
 #include "util/files.h"
 
@@ -12,6 +13,7 @@ struct module_file {
     bool tried;
     Dwfl *session;
     Dwfl_Module *module; /* NULL if the file cannot be used */
+    GArray *functions;
 };
 
 struct symbolizer {
@@ -28,8 +30,10 @@ struct symbolizer *symbolizer_new(struct trace *trace, GPtrArray *notes)
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
-    FOR_EACH(struct module_file, file, symbolizer->files)
+    FOR_EACH(struct module_file, file, symbolizer->files) {
+        g_clear_pointer(&file->functions, g_array_unref);
         dwfl_end(file->session);
+    }
     g_array_unref(symbolizer->files);
     g_free(symbolizer);
 }
@@ -63,6 +67,7 @@ static const char *open_file(struct module_file *file, const struct trace *trace
         (!*recorded->build_id && status.st_mtime > trace->modified_s))
         return "has changed since the recording";
     file->module = module;
+    file->functions = functions_list(module);
     return NULL;
 }
 
@@ -78,7 +83,8 @@ static const char *find_file(struct module_file *file, const struct trace *trace
     return file->module ? NULL : problem;
 }
 
-static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
+/* Returns NULL if the module's file cannot be used. */
+static const struct module_file *find_module(struct symbolizer *symbolizer, uint32_t index)
 {
     g_array_set_size(symbolizer->files, symbolizer->trace->modules->len);
     struct module_file *file = AT(symbolizer->files, struct module_file, index);
@@ -93,7 +99,7 @@ static Dwfl_Module *find_module(struct symbolizer *symbolizer, uint32_t index)
                      "of that build. A trace from `memspy record` carries its source lines.",
                      recorded->path, problem);
     }
-    return file->module;
+    return file->module ? file : NULL;
 }
 
 /* A source that was compiled by a relative path is named relative to the unit's build folder. */
@@ -146,8 +152,9 @@ static int find_scopes(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die **scopes)
     return count;
 }
 
-static void add_places(struct trace *trace, Dwfl_Module *module, Dwarf_Addr address)
+static void add_places(struct trace *trace, const struct module_file *source, Dwarf_Addr address)
 {
+    Dwfl_Module *module = source->module;
     int first_line = 0;
     Dwfl_Line *row = dwfl_module_getsrc(module, address);
     const char *file = row ? dwfl_lineinfo(row, NULL, &first_line, NULL, NULL, NULL) : NULL;
@@ -166,10 +173,7 @@ static void add_places(struct trace *trace, Dwfl_Module *module, Dwarf_Addr addr
         line = number_of(&scopes[i], DW_AT_call_line);
     }
     free(scopes);
-    GElf_Off offset;
-    GElf_Sym symbol;
-    const char *name = dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
-    add_place(trace, unit, name && offset < symbol.st_size ? name : NULL, file, line);
+    add_place(trace, unit, functions_find(source->functions, address), file, line);
 }
 
 struct trace_symbol symbolizer_find(struct symbolizer *symbolizer, struct trace_frame frame)
@@ -178,7 +182,8 @@ struct trace_symbol symbolizer_find(struct symbolizer *symbolizer, struct trace_
     const struct trace_symbol *known = trace_find_symbol(trace, frame);
     if (known)
         return *known;
-    Dwfl_Module *module = frame.module == NONE ? NULL : find_module(symbolizer, frame.module);
+    const struct module_file *module =
+        frame.module == NONE ? NULL : find_module(symbolizer, frame.module);
     if (!module)
         return (struct trace_symbol){.frame = frame};
     uint32_t first_place = trace->places->len;

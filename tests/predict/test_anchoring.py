@@ -3,7 +3,7 @@
 from support.harness import MB, MS, TRACES, US, Case
 from support.machines import copying, curve, machine
 from support.programs import round_trips
-from support.traces import DEVICE, HOST, PINNED, REGISTERED, Program, region
+from support.traces import BACKINGS, DEVICE, HOST, PINNED, REGISTERED, Program, region
 
 GPU = {"gpu.0.name": "Made-up GPU"}
 FREE_PINNING = {mode: {"allocate": curve(0, 1e9)} for mode in ("pinned", "registered")}
@@ -130,6 +130,18 @@ class BeforeAnchoring(AnchorCase):
         self.assert_ms(before["registered"], 50 + 4)
         self.assert_ms(before["pinned"], 100 + 4)
         self.assert_ms(during["registered"], 100 + 10 + 4)
+
+    def test_batches_in_shared_memory_are_not_touched_first_by_this_process(self):
+        """A first touch of 10 MB would take 5 ms, which the gap of 2 ms nearly has room for."""
+        program = Program()
+        main = program.main
+        device = main.alloc(DEVICE, 10 * MB)
+        for _ in range(20):
+            batch = main.alloc(HOST, 10 * MB, backing=BACKINGS.index("shared-memory"))
+            main.now += 2 * MS
+            main.upload(device, batch, 10 * MB, rate=5)
+            main.sync()
+        self.assert_faithful(self.anchored(program, machine()))
 
     def test_a_downloads_faults_show_whether_its_pages_were_new_and_how_large(self):
         """The copy takes 20 ms, and faults add 50 in small pages, or 27 in huge ones."""

@@ -78,6 +78,23 @@ class Patterns(MadeUpCase):
         main.free(managed)
         self.assert_near(self.modes()["pinned"]["predicted_ns"], STEPS * 2.16 * MS, 0.1)
 
+    def test_half_of_what_a_managed_recording_leaves_unexplained_may_be_faults(self):
+        """Each wait returns 80 us late, which no cost explains."""
+        main = self.main
+        managed = main.alloc(MANAGED, SIZE)
+        self.program.add_facts({"gpu.0.name": "Made-up GPU"})
+        self.wait_and_probe(managed, SIZE, 1, 1)
+        for _ in range(1000):
+            main.launch(US, managed, stream=STREAM)
+            main.call("stream_sync", stream=STREAM, ns=80 * US)
+        main.free(managed)
+        result = self.simulate(self.program, PROFILE)
+        rest, pinned = result["misses"]["other_ns"], result["modes"]["pinned"]
+        self.assertGreater(rest, 50 * MS)
+        self.assert_near(pinned["predicted_ns"] - pinned["unanchored_ns"], rest / 2, 0.05)
+        self.assertLess(pinned["low_ns"], pinned["unanchored_ns"] + 0.1 * rest)
+        self.assertGreater(pinned["high_ns"], pinned["unanchored_ns"] + 0.9 * rest)
+
     def test_a_graphs_kernels_lose_their_page_faults_with_managed_memory(self):
         """The kernel takes 3 ms, of which 2 go to faults."""
         main = self.main

@@ -90,13 +90,24 @@ static double unfelt_gain_ns(const struct estimates *estimates, const struct est
     return CLAMP(UNFELT_ACCESS_SHARE * gain_ns, 0, MAX(access_ns, 0));
 }
 
+/* Every mode gets the miss that no cost explains. But part of a CPU fault's time is in no record,
+ * so in managed memory that miss may be faults too: a mode without them gets none to all of it. */
+static struct correction correct_for_rest(const struct estimates *estimates, enum mode mode)
+{
+    double miss_ns = estimates->other_miss_ns;
+    if (mode == MODE_AS_RECORDED || mode_has(mode, MIGRATES) ||
+        !mode_has(estimates->pattern->recorded_mode, MIGRATES))
+        return (struct correction){.ns = miss_ns};
+    return (struct correction){miss_ns / 2, fabs(miss_ns) / 2, fabs(miss_ns) / 2};
+}
+
 /* A mode with a fifth of the cost gets a fifth of the miss, give or take that fifth. The share is
  * surest where the cost is gone or is the same. With more of the cost, the miss may grow too. */
 static struct correction find_correction(const struct estimates *estimates,
                                          const struct estimate *estimate, enum mode mode)
 {
-    struct correction correction = {.ns = estimates->other_miss_ns +
-                                          unfelt_gain_ns(estimates, estimate)};
+    struct correction correction = correct_for_rest(estimates, mode);
+    correction.ns += unfelt_gain_ns(estimates, estimate);
     for (enum expense expense = 0; expense < EXPENSE_COUNT; expense++) {
         double miss_ns = estimates->misses_ns[expense],
                own_ns = cost_ns(estimates, estimates->current, expense);

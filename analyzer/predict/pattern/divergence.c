@@ -131,7 +131,7 @@ void pattern_rule_out_sharing(struct pattern *pattern)
     }
     if (pattern->divergence)
         pattern_note(pattern,
-                     "Some buffers keep their copies in every mode, since one shared buffer would "
+                     "Some buffers keep their copies in every mode, since one shared buffer could "
                      "change the results: %s.",
                      pattern->divergence);
 }

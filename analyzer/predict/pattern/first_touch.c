@@ -22,7 +22,8 @@ static bool is_plain_pageable(const struct pattern_buffer *buffer)
     return buffer->mode == MODE_PAGEABLE && buffer->shared_as == NO_MODE;
 }
 
-/* A first write that its gap has no time for was made before the run began. */
+/* A first write that its gap has no time for was made before the run began. A mapped file or
+ * shared memory may be filled by another process, so its pages count as there too. */
 static void judge_first_writes(const struct pattern *pattern, const struct step *step)
 {
     double room_ns = (double)step->gap_ns;
@@ -32,7 +33,8 @@ static void judge_first_writes(const struct pattern *pattern, const struct step 
         if (!access->writes || !access->is_certain || !is_plain_pageable(host))
             continue;
         double ns = pattern_least_first_touch_ns(pattern, access->host.size_bytes);
-        host->is_prefilled |= ns > room_ns && access->host.size_bytes > STAGED_BYTES;
+        host->is_prefilled |=
+            (ns > room_ns || host->keeps_mode) && access->host.size_bytes > STAGED_BYTES;
         room_ns -= ns > room_ns ? 0 : ns;
     }
 }

@@ -67,12 +67,21 @@ static void slow_modes_that_all_tie_end_in_time(void **state)
     assert_int_equal(racers[MODE_PINNED].rounds, 2);
 }
 
+static void modes_too_slow_for_a_second_round_get_one(void **state)
+{
+    struct racer racers[MODE_COUNT + 1];
+    race(racers, (uint64_t[MODE_COUNT]){800, 800, 800, 800, 800});
+    assert_int_equal(racers[MODE_PAGEABLE].rounds, 1);
+    assert_int_equal(racers[MODE_PINNED].rounds, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mode_that_cannot_win_runs_once_and_close_ones_run_most),
         cmocka_unit_test(the_best_mode_that_copies_is_timed_well_even_if_it_cannot_win),
         cmocka_unit_test(a_quick_mode_gets_its_least_rounds_anyway),
-        cmocka_unit_test(slow_modes_that_all_tie_end_in_time)};
+        cmocka_unit_test(slow_modes_that_all_tie_end_in_time),
+        cmocka_unit_test(modes_too_slow_for_a_second_round_get_one)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

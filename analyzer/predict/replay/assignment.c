@@ -66,7 +66,7 @@ static void improve_each_group(const struct assignment_search *search, struct la
                                  fastest(estimates, family, PAGE_LOCKED),
                                  fastest(estimates, family, 0), fastest(estimates, family, SHARED)};
     g_autoptr(GArray) groups = rank_groups(estimates->pattern);
-    uint64_t deadline_ns = clock_now_ns() + SEARCH_NS;
+    uint64_t deadline_ns = MIN(clock_now_ns() + SEARCH_NS, search->deadline_ns);
     double best_ns = estimates->modes[layout->mode].predicted_ns;
     for (const enum mode *option = options; option < options + G_N_ELEMENTS(options); option++) {
         FOR_EACH(struct group_traffic, traffic, groups) {

@@ -26,6 +26,7 @@ struct assignment_search {
     /* Executes the layout once. The total time is negative on failure. */
     struct timing (*execute)(void *context, const struct layout *layout);
     void *context;
+    uint64_t deadline_ns; /* after which no more modes are tried */
 };
 
 /* Returns NULL unless repeated executions confirm a gain. Release the result with g_free. */

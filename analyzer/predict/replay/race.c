@@ -35,16 +35,22 @@ static unsigned find_leaders(const struct racer *racers, bool must_copy, bool *l
     return count;
 }
 
+/* Is 0 only if no mode is left. */
+static uint64_t next_round_ns(const struct racer *racers)
+{
+    uint64_t ns = 0;
+    for (enum mode mode = 0; mode <= MODE_AS_RECORDED; mode++)
+        ns += racers[mode].is_in ? racers[mode].spent_ns / MAX(racers[mode].rounds, 1) + 1 : 0;
+    return ns;
+}
+
 /* The best mode that copies matters too: it is the advice where sharing is not safe. */
 bool race_go_on(struct racer *racers, enum mode recorded, uint64_t elapsed_ns)
 {
-    bool leads[MODE_COUNT + 1] = {false}, leads_copying[MODE_COUNT + 1] = {false},
-                            is_any_in = false;
+    bool leads[MODE_COUNT + 1] = {false}, leads_copying[MODE_COUNT + 1] = {false};
     bool is_close = find_leaders(racers, false, leads) > 1;
     bool is_copying_close = find_leaders(racers, true, leads_copying) > 1;
-    uint64_t round_ns = 0;
-    for (enum mode mode = 0; mode <= MODE_AS_RECORDED; mode++)
-        round_ns += racers[mode].is_in ? racers[mode].spent_ns / MAX(racers[mode].rounds, 1) : 0;
+    uint64_t round_ns = next_round_ns(racers);
     for (enum mode mode = 0; mode <= MODE_AS_RECORDED; mode++) {
         struct racer *racer = &racers[mode];
         if (racer->rounds < (elapsed_ns < HURRY_NS ? MIN_ROUNDS : MIN_ROUNDS - 1))
@@ -54,7 +60,7 @@ bool race_go_on(struct racer *racers, enum mode recorded, uint64_t elapsed_ns)
             racer->is_in &=
                 racer->rounds < MAX_ROUNDS && elapsed_ns + round_ns < CLOSE_CALLS_NS &&
                 ((leads[mode] && is_close) || (leads_copying[mode] && is_copying_close));
-        is_any_in |= racer->is_in;
     }
-    return is_any_in;
+    round_ns = next_round_ns(racers);
+    return round_ns && elapsed_ns + round_ns < REPLAY_LIMIT_NS;
 }

@@ -4,6 +4,8 @@
 #include "predict/estimate/estimate.h"
 
 #define MIN_ROUNDS 3 /* a mode with fewer has only a rough figure */
+/* After the first round, no round may end later than this, and no search go on. */
+#define REPLAY_LIMIT_NS 6000000000
 
 struct racer {
     struct timing timings[MAX_ROUNDS];
@@ -12,6 +14,6 @@ struct racer {
     bool is_in; /* it runs in the next round */
 };
 
-/* Clears `is_in` for the modes that need no further round, and returns whether any is left. The
+/* Clears `is_in` for the modes that need no further round, and returns whether one follows. The
  * array has an entry for each mode, and for MODE_AS_RECORDED. */
 bool race_go_on(struct racer *racers, enum mode recorded, uint64_t elapsed_ns);

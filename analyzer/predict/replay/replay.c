@@ -286,8 +286,8 @@ static bool replay_on(struct replay *replay, GError **error)
         if (is_available(&replay->modes[mode]))
             finish_estimate(&replay->modes[mode], &replay->racers[mode]);
     if (replay->estimates->pattern->is_measured)
-        replay->estimates->assignment = assignment_search(
-            &(struct assignment_search){replay->estimates, execute_layout, replay});
+        replay->estimates->assignment = assignment_search(&(struct assignment_search){
+            replay->estimates, execute_layout, replay, start_ns + REPLAY_LIMIT_NS});
 
     separate_faults(replay->estimates);
     describe_scaling(replay->estimates);

@@ -88,17 +88,17 @@ static inline uint64_t kernel_in_handle(const void *argument)
     return (uintptr_t) * (const CUfunction *)argument;
 }
 
-static inline uint64_t attributes_in_config(const void *argument)
+static inline uint64_t event_in_config(const void *argument)
 {
     const CUlaunchConfig *config = *(const CUlaunchConfig *const *)argument;
-    return config ? config->numAttrs : 0;
+    return config && launch_records_event(config);
 }
 
 /* clang-format off */
 #define KERNEL_IN(argument)                                                                        \
     _Generic((argument), CUfunction: kernel_in_handle, default: zero_in_other)(&(argument))
-#define ATTRIBUTES_IN(argument)                                                                    \
-    _Generic((argument), const CUlaunchConfig *: attributes_in_config,                             \
+#define EVENT_IN(argument)                                                                         \
+    _Generic((argument), const CUlaunchConfig *: event_in_config,                                  \
              default: zero_in_other)(&(argument))
 #define STREAM_IN(argument)                                                                        \
     (uintptr_t)_Generic((argument), CUstream: stream_in_handle,                                    \
@@ -113,14 +113,14 @@ static inline uint64_t attributes_in_config(const void *argument)
 #define AMONG(IN, ...)                                                                             \
     IN_NINE(IN, __VA_ARGS__, call, call, call, call, call, call, call, call, call)
 
-/* These find a row's stream, its kernel, the number of its launch attributes, and no less than the
- * size of a copy that could be staged, by the types of the arguments; or give 0. No row has any
+/* These find a row's stream, its kernel, whether its launch records an event, and no less than
+ * the size of a copy that could be staged, by the types of the arguments; or give 0. No row has any
  * past the ninth. */
 #define STREAM_AMONG(...) AMONG(STREAM_IN, __VA_ARGS__)
 #define BYTES_AMONG(...) AMONG(BYTES_IN, __VA_ARGS__)
 #define REQUEST_AMONG(...) AMONG(REQUEST_IN, call, ##__VA_ARGS__)
 #define KERNEL_AMONG(...) AMONG(KERNEL_IN, __VA_ARGS__)
-#define ATTRIBUTES_AMONG(...) AMONG(ATTRIBUTES_IN, __VA_ARGS__)
+#define EVENT_AMONG(...) AMONG(EVENT_IN, __VA_ARGS__)
 
 static inline uint64_t stream_or_default(uint64_t stream, enum hook_variant variant)
 {
@@ -163,9 +163,9 @@ static inline uint64_t stream_or_default(uint64_t stream, enum hook_variant vari
         return result;                                                                             \
     }
 
-/* At depth watch, a launch needs only its kernel and its stream. Attributes may order work. */
+/* At depth watch, a launch needs only its kernel and its stream, unless it records an event. */
 #define LAUNCH_IF_WATCHED(id, op, arguments)                                                       \
-    if (op == TRACE_OP_LAUNCH && watch_takes_launch() && !ATTRIBUTES_AMONG arguments) {            \
+    if (op == TRACE_OP_LAUNCH && watch_takes_launch() && !EVENT_AMONG arguments) {                 \
         uint64_t start_ns = watch_begin_launch();                                                  \
         CUresult result = next arguments;                                                          \
         return watch_end_launch(result, id, KERNEL_AMONG arguments,                                \

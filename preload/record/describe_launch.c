@@ -46,10 +46,9 @@ HOT_PATH void note_launch(struct call *call, const struct launch *launch)
             note_pointers(call, launch->arguments[i], sizes[i]);
 }
 
-/* These attributes make the launch record an event.  */
-static bool records_event(const CUlaunchConfig *config)
+bool launch_records_event(const CUlaunchConfig *config)
 {
-    for (unsigned i = 0; i < config->numAttrs; i++)
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
             (int)config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
             return true;
@@ -61,7 +60,7 @@ void note_configured_launch(struct call *call, const CUlaunchConfig *config, CUf
 {
     if (!config) /* in a preview, the driver has not yet rejected NULL */
         return;
-    if (!call->preview && records_event(config))
+    if (!call->preview && launch_records_event(config))
         hides_order(call);
     note_launch(on_stream(call, config->hStream),
                 &(struct launch){

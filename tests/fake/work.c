@@ -331,6 +331,15 @@ DRIVER_TWIN(cuLaunchKernel, ptsz, CUfunction kernel, unsigned gx, unsigned gy, u
     return enqueue((struct fake_work){.kernel = name}, ns, stream);
 }
 
+DRIVER(cuLaunchKernelEx, const CUlaunchConfig *config, CUfunction kernel, void **arguments,
+       void **extra)
+{
+    if (!config || (config->numAttrs && !config->attrs))
+        return CUDA_ERROR_INVALID_VALUE;
+    return fake_cuLaunchKernel(kernel, config->gridDimX, 1, 1, config->blockDimX, 1, 1,
+                               config->sharedMemBytes, config->hStream, arguments, extra);
+}
+
 static void *call_back(void *argument)
 {
     const struct callback *callback = argument;

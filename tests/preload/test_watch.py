@@ -246,6 +246,10 @@ class BesideTheProgram(Case):
         report = self.report_on(WATCHED, "forks_and_launches", 1000, **SMALL)
         self.assertEqual(report["watch"]["kernels"], 12)
 
+    def test_launches_with_attributes_are_counted_and_bad_ones_left_to_the_driver(self):
+        report = self.report_on(WATCHED, "launches_with_attributes", 10, **SMALL)
+        self.assertEqual(report["watch"]["kernels"], 30)
+
     def test_with_boost(self):
         env = SMALL | {"MEMSPY_BOOST": 1}
         self.assertEqual(self.preload(SCENARIOS, "round_trip", **env).stdout, "7\n")

@@ -9,6 +9,12 @@
 #include <unistd.h>
 
 #include "driver_program.h"
+#include "preload/intercept/cuda_types.h"
+
+#if CUDA_VERSION < 11080
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction kernel, void **arguments,
+                          void **extra);
+#endif
 
 #define MIB ((size_t)1 << 20)
 #define MAX_THREADS 8
@@ -180,6 +186,20 @@ static void forks_and_launches(void)
     step();
 }
 
+/* The first attribute changes nothing that is recorded, and the second orders work. */
+static void launches_with_attributes(void)
+{
+    CUlaunchAttribute attributes[] = {{.id = 0}, {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT}};
+    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, .attrs = attributes};
+    void *arguments[] = {&scratch, &scratch, &(uint64_t){0}};
+    for (config.numAttrs = 0; config.numAttrs <= 2; config.numAttrs++)
+        for (long round = 0; round < rounds; round++)
+            MUST(cuLaunchKernelEx(&config, kernel, arguments, NULL));
+    config.attrs = NULL;
+    REQUIRE(cuLaunchKernelEx(&config, kernel, arguments, NULL) == CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(cuLaunchKernelEx(NULL, kernel, arguments, NULL) == CUDA_ERROR_INVALID_VALUE);
+}
+
 /* With any rounds it goes on after the failure. */
 static void runs_out(void)
 {
@@ -192,11 +212,15 @@ static void runs_out(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        SCENARIO(churns),         SCENARIO(trains),
-        SCENARIO(hoards),         SCENARIO(maps),
-        SCENARIO(has_many_sites), SCENARIO(forks_and_launches),
-        SCENARIO(runs_out),       {0}};
+    static const struct scenario scenarios[] = {SCENARIO(churns),
+                                                SCENARIO(trains),
+                                                SCENARIO(hoards),
+                                                SCENARIO(maps),
+                                                SCENARIO(has_many_sites),
+                                                SCENARIO(forks_and_launches),
+                                                SCENARIO(runs_out),
+                                                SCENARIO(launches_with_attributes),
+                                                {0}};
     rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     thread_count = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
     seed = argc > 4 ? strtol(argv[4], NULL, 10) : 1;

@@ -198,6 +198,13 @@ class OnTheGpu(GpuCase):
                 result["modes"]["pinned"]["high_ns"], result["modes"]["mapped"]["low_ns"]
             )
 
+    def test_no_probe_spoils_another_threads_graph_capture(self):
+        command = [BIN / "awkward", "graph"]
+        expected = self.command(*command).stdout.splitlines()[0]
+        for run in range(10):
+            printed = self.memspy("record", "--depth", "deep", "-o", run, "--", *command).stdout
+            self.assertEqual(printed.splitlines()[0], expected)
+
     def test_touches_of_page_locked_memory_are_counted(self):
         for mode in ["pinned", "registered", "mapped"]:
             self.memspy("record", "--depth", "deep", "-o", mode, "--", WORKLOADS, "sparse", mode)

@@ -110,8 +110,7 @@ COLD_PATH void deep_before(struct call *call)
         PROBE(call->writer, gpu_idle_forget_streams());
     if (op == TRACE_OP_STREAM_DESTROY)
         PROBE(call->writer, gpu_idle_begin_destroy());
-    /* The capture is counted already, so only a probe that is under way can still query its stream.
-     */
+    /* Waits out a probe that may be querying the stream. Later ones see the capture as open. */
     if (hook_begins_capture(call->id))
         PROBE(call->writer, (void)0);
     if ((trace_op_makes_work(op) || op == TRACE_OP_FREE || op == TRACE_OP_PREFETCH) &&

@@ -149,7 +149,9 @@ void note_memset(struct call *call, CUdeviceptr to, size_t row_bytes, size_t row
                       __VA_ARGS__})
 
 void note_launch(struct call *call, const struct launch *launch);
+
 /* Whether one of the launch's attributes makes it record an event. */
 bool launch_records_event(const CUlaunchConfig *config);
+
 void note_configured_launch(struct call *call, const CUlaunchConfig *config, CUfunction kernel,
                             void **arguments, void **extra);

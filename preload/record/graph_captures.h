@@ -1,5 +1,4 @@
-/* Counts the program's open stream captures. While one is open, a query of a stream can spoil it.
- */
+/* Counts the program's open stream captures, which a query of a stream can spoil. */
 #pragma once
 
 #include "preload/record/call.h"

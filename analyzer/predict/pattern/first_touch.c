@@ -22,8 +22,8 @@ static bool is_plain_pageable(const struct pattern_buffer *buffer)
     return buffer->mode == MODE_PAGEABLE && buffer->shared_as == NO_MODE;
 }
 
-/* A first write that its gap has no time for was made before the run began. A mapped file or
- * shared memory may be filled by another process, so its pages count as there too. */
+/* A first write that its gap has no time for was made before the run began. Memory that is not
+ * heap, such as a file that another process fills, counts as having its pages too. */
 static void judge_first_writes(const struct pattern *pattern, const struct step *step)
 {
     double room_ns = (double)step->gap_ns;

@@ -35,12 +35,11 @@ static unsigned find_leaders(const struct racer *racers, bool must_copy, bool *l
     return count;
 }
 
-/* Is 0 only if no mode is left. */
 static uint64_t next_round_ns(const struct racer *racers)
 {
     uint64_t ns = 0;
     for (enum mode mode = 0; mode <= MODE_AS_RECORDED; mode++)
-        ns += racers[mode].is_in ? racers[mode].spent_ns / MAX(racers[mode].rounds, 1) + 1 : 0;
+        ns += racers[mode].is_in ? racers[mode].spent_ns / MAX(racers[mode].rounds, 1) : 0;
     return ns;
 }
 
@@ -48,6 +47,7 @@ static uint64_t next_round_ns(const struct racer *racers)
 bool race_go_on(struct racer *racers, enum mode recorded, uint64_t elapsed_ns)
 {
     bool leads[MODE_COUNT + 1] = {false}, leads_copying[MODE_COUNT + 1] = {false};
+    bool is_any_in = false;
     bool is_close = find_leaders(racers, false, leads) > 1;
     bool is_copying_close = find_leaders(racers, true, leads_copying) > 1;
     uint64_t round_ns = next_round_ns(racers);
@@ -60,7 +60,7 @@ bool race_go_on(struct racer *racers, enum mode recorded, uint64_t elapsed_ns)
             racer->is_in &=
                 racer->rounds < MAX_ROUNDS && elapsed_ns + round_ns < CLOSE_CALLS_NS &&
                 ((leads[mode] && is_close) || (leads_copying[mode] && is_copying_close));
+        is_any_in |= racer->is_in;
     }
-    round_ns = next_round_ns(racers);
-    return round_ns && elapsed_ns + round_ns < REPLAY_LIMIT_NS;
+    return is_any_in && elapsed_ns + next_round_ns(racers) < REPLAY_LIMIT_NS;
 }
